@@ -19,6 +19,7 @@ from toponav.mapping.field import by_tile
 from toponav.mapping.map_file import GridMap
 from toponav.mapping.part import Part
 from toponav.mapping.records import PART_TABLES, Row
+from toponav.memory.reader import ReadTable
 from toponav.memory.store import Store
 from toponav.robot import Body
 
@@ -77,7 +78,7 @@ class Keeper:
     ) -> None:
         """Fill an empty atlas from the folder, if that holds anything."""
         self._store = Store(folder, records.SCHEMA, records.FORMAT_VERSION)
-        self._atlas, self._passable_m = atlas, body.passable_m
+        self._atlas, self._body = atlas, body
         self._unsaved: _Unsaved | None = None  # of the current part; None when all must be written
         try:
             self._store.load(lambda: self._open(part_on, prior))
@@ -99,14 +100,18 @@ class Keeper:
 
     def save(self) -> None:
         atlas = self._atlas
-        facts: dict[str, Any] = {"last_known": json.dumps(atlas.last_known)}
+        facts: dict[str, Any] = {
+            "last_known": json.dumps(atlas.last_known),
+            "body": json.dumps(self._body._asdict()),
+            "node_spacing_m": atlas.part.site.spacing_m,
+        }
         if self._unsaved:
             due, clear = {atlas.index: self._unsaved}, ["hazards"]
         else:
             due = {n: _Unsaved.everything(part) for n, part in enumerate(atlas.parts)}
             clear = list(PART_TABLES)
             facts |= records.prior_facts(atlas.parts[0].site.prior)
-            facts |= {"parts": len(atlas.parts), "passable_m": self._passable_m}
+            facts |= {"parts": len(atlas.parts), "passable_m": self._body.passable_m}
             facts["masked"] = atlas.parts[0].site.is_masked
         tables: dict[str, list[Row]] = {name: [] for name in PART_TABLES}
         for n, unsaved in due.items():
@@ -133,16 +138,28 @@ class Keeper:
             raise InputError(
                 f"{self._store.path} was learned without this map; give another --memory folder"
             )
-        stored = {name: sorted(self._store.read(name), key=lambda r: r[:3]) for name in PART_TABLES}
-        parts = [part_on(None if n else records.stored_prior(facts)) for n in range(facts["parts"])]
-        for n, part in enumerate(parts):
-            own = {name: [row[1:] for row in rows if row[0] == n] for name, rows in stored.items()}
-            records.fill(part, own)
-            if facts["passable_m"] == self._passable_m and not facts["masked"]:
+        parts = stored_parts(self._store.read, facts, part_on)
+        for part in parts:
+            if facts["passable_m"] == self._body.passable_m and not facts["masked"]:
                 part.site.grid.take_changes()
                 self._unsaved = _Unsaved.nothing(parts[0])
             else:  # another robot fits through other gaps, and a keep-out zone may have gone
                 part.site.update_graph(None)
-        if known := json.loads(facts["last_known"]):
-            atlas.last_known = (range(len(parts))[known[0]], Pose(*known[1]), Pose(*known[2]))
-        atlas.parts[:] = parts
+        atlas.parts[:], atlas.last_known = parts, stored_last_known(facts)
+
+
+def stored_parts(
+    read: ReadTable, facts: dict[str, Any], part_on: Callable[[GridMap | None], Part]
+) -> list[Part]:
+    stored = {name: sorted(read(name), key=lambda row: row[:3]) for name in PART_TABLES}
+    parts = [part_on(None if n else records.stored_prior(facts)) for n in range(facts["parts"])]
+    for n, part in enumerate(parts):
+        own = {name: [row[1:] for row in rows if row[0] == n] for name, rows in stored.items()}
+        records.fill(part, own)
+    return parts
+
+
+def stored_last_known(facts: dict[str, Any]) -> tuple[int, Pose, Pose] | None:
+    if known := json.loads(facts["last_known"]):
+        return range(facts["parts"])[known[0]], Pose(*known[1]), Pose(*known[2])
+    return None

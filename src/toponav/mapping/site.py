@@ -29,7 +29,7 @@ class View:
 
 class Site:
     def __init__(self, body: Body, spacing_m: float, prior: GridMap | None) -> None:
-        self._body, self._spacing_m = body, spacing_m
+        self._body, self.spacing_m = body, spacing_m
         self.prior = prior
         self.grid = Grid(body, cell_size_m(prior))
         self.graph = Graph()
@@ -111,7 +111,7 @@ class Site:
         if len(reshaped):
             known, body = len(self.graph.nodes), self._body
             hang_on = ON_PRIOR if keyframe is None else keyframe
-            rules = itm.Rules(self._spacing_m, body.passable_m, body.comfortable_m, hang_on)
+            rules = itm.Rules(self.spacing_m, body.passable_m, body.comfortable_m, hang_on)
             itm.grow(self.graph, self.grid.field, self.grid.tiles, reshaped, rules)
             if keyframe is None and not self.prior and self.views:
                 for node in self.graph.nodes[known:]:

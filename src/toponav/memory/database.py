@@ -6,16 +6,20 @@ SQLite's own check covers the structure only, so each row ends with a checksum o
 from __future__ import annotations
 
 import os
+import shutil
 import sqlite3
 import struct
+import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 APPLICATION_ID = int.from_bytes(b"TPNV", "big")
 _HEADER = struct.Struct(">16s44xi4xi")  # magic, user_version, application_id
+_LOG_HEADER_BYTES = 32  # they change whenever the write-ahead log starts afresh
+_COPY_TRIES = 20
 _pack_number = struct.Struct("<d").pack
 _CONTENT_FAULTS = ("no such", "Could not decode", "unsupported file format", "malformed")
 
@@ -99,6 +103,36 @@ def copy(source: Path, path: Path) -> None:
             original.backup(db)
         db.execute("PRAGMA journal_mode = OFF")  # the copy inherits write-ahead mode
         check_whole(db)
+
+
+@contextmanager
+def open_copy(path: Path) -> Iterator[sqlite3.Connection]:
+    """A private copy of what is committed in `path`. Even reading it would write beside it.
+
+    A writer may be at work. Each page that it changes in the file comes from the log, so the file
+    and then the log make a whole copy, unless the log started afresh in between.
+    """
+    log = path.with_name(f"{path.name}-wal")
+    with tempfile.TemporaryDirectory() as scratch:
+        copied = Path(scratch, path.name)
+        for _ in range(_COPY_TRIES):
+            _remove(copied)
+            before = _generation(path, log)
+            for file in (path, log):
+                with suppress(FileNotFoundError):
+                    shutil.copyfile(file, copied.with_name(file.name))
+            if _generation(path, log) == before:
+                break
+        else:
+            raise OSError("it changes faster than it can be copied; try again")
+        with closing(sqlite3.connect(copied)) as db:
+            yield db
+
+
+def _generation(path: Path, log: Path) -> bytes | int:
+    with suppress(FileNotFoundError), log.open("rb") as file:
+        return file.read(_LOG_HEADER_BYTES)
+    return path.stat().st_mtime_ns if path.exists() else 0
 
 
 def with_logs(path: Path) -> list[Path]:

@@ -6,8 +6,6 @@ import fcntl
 import os
 import shutil
 import sqlite3
-import tempfile
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,7 +40,7 @@ def inspect(folder: Path, version: int) -> Health:
             health.size_bytes = sum(file.stat().st_size for file in files)
             health.free_bytes = shutil.disk_usage(nearest).free
             if (health.size_bytes or health.has_snapshot) and not health.in_use:
-                health.damage = _damage(files)
+                health.damage = _damage(path)
     except (OSError, sqlite3.Error) as error:
         health.unusable = str(error)
     return health
@@ -59,16 +57,12 @@ def _is_locked(path: Path) -> bool:
     return False
 
 
-def _damage(files: list[Path]) -> str:
-    # Even reading a database can write beside it, so read a copy.
-    with tempfile.TemporaryDirectory() as scratch:
-        for file in files:
-            shutil.copy(file, scratch)
-        try:
-            with closing(sqlite3.connect(Path(scratch, FILE_NAME))) as db:
-                database.check_whole(db)
-        except (sqlite3.Error, ValueError) as error:
-            if not database.is_damage(error):
-                raise
-            return str(error)
+def _damage(path: Path) -> str:
+    try:
+        with database.open_copy(path) as db:
+            database.check_whole(db)
+    except (sqlite3.Error, ValueError) as error:
+        if not database.is_damage(error):
+            raise
+        return str(error)
     return ""

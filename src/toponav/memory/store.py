@@ -171,9 +171,9 @@ class Store:
         if self._snapshot.exists():
             taken_s = self._snapshot.stat().st_mtime
             span = timedelta(seconds=math.ceil(max(written_s - taken_s, 0.0)))
-            loss = f"Loaded the snapshot of {_date(taken_s)}; the {span} (h:m:s) after it is lost"
+            loss = f"Loaded the snapshot of {date(taken_s)}; the {span} (h:m:s) after it is lost"
         else:
-            loss = f"There is no good snapshot, so all learned up to {_date(written_s)} is lost"
+            loss = f"There is no good snapshot, so all learned up to {date(written_s)} is lost"
         kept = f" The damaged files are kept in {aside}." if aside else ""
         _log.warning("The site memory is damaged (%s). %s.%s", "; ".join(faults), loss, kept)
 
@@ -196,5 +196,5 @@ class Store:
             raise self._unusable(self.path, error) from None
 
 
-def _date(time_s: float) -> str:
+def date(time_s: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(time_s))
