@@ -1,0 +1,124 @@
+"""Small things that move, such as people, tracked from one sweep to the next."""
+
+import math
+
+import numpy as np
+
+from toponav.geometry import Array
+from toponav.jit import kernel
+
+X, Y, VX, VY, RADIUS, SIGHTINGS, SEEN_S = range(7)  # columns, in the odometry frame
+_MAX_TRACKS = 48
+_REACH_M = 6.0
+_EDGE_M = 0.15  # a step in range that parts two things
+_LEAST_RADIUS_M, _MOST_RADIUS_M = 0.04, 0.45
+_FASTEST_MPS, _SLOWEST_MPS = 2.0, 0.25
+_SETTLED = 4  # sightings
+_COAST_S = 0.45
+_PERIOD_S = 0.09  # a faster lidar is thinned to this, so that the filter's gains hold for all
+
+
+@kernel
+def no_tracks() -> Array:
+    return np.empty((0, 7))
+
+
+@kernel
+def track(
+    tracks: Array,
+    now_s: float,
+    free_m: Array,
+    hit: Array,
+    fan: tuple[float, float, float],
+    step_rad: float,
+) -> Array:
+    """Return the tracks (N, 7) after a sweep whose first beam leaves the pose `fan`."""
+    for k in range(len(tracks)):
+        if 0.0 <= now_s - tracks[k, SEEN_S] < _PERIOD_S:
+            return tracks
+    discs = _discs(free_m, hit, fan, step_rad)
+    after, count = np.zeros((len(tracks) + len(discs), 7)), 0
+    for k in range(len(tracks)):
+        gap_s = now_s - tracks[k, SEEN_S]
+        if not 0.0 < gap_s < _COAST_S:
+            continue
+        for column in range(7):
+            after[count, column] = tracks[k, column]
+        _correct(after[count], discs, now_s)
+        count += 1
+    for i in range(len(discs)):
+        if discs[i, 2] > 0.0 and count < _MAX_TRACKS:
+            after[count, X], after[count, Y] = discs[i, 0], discs[i, 1]
+            after[count, RADIUS], after[count, SIGHTINGS] = discs[i, 2], 1.0
+            after[count, SEEN_S] = now_s
+            count += 1
+    return after[:count]
+
+
+@kernel
+def moving(tracks: Array, at_s: float) -> Array:
+    """Return x, y, velocity and radius (N, 5) of what surely moves, as expected at a time."""
+    movers, count = np.empty((len(tracks), 5)), 0
+    for k in range(len(tracks)):
+        vx, vy, ahead_s = tracks[k, VX], tracks[k, VY], at_s - tracks[k, SEEN_S]
+        fresh = 0.0 <= ahead_s < 1.0
+        if fresh and tracks[k, SIGHTINGS] >= _SETTLED and vx * vx + vy * vy > _SLOWEST_MPS**2:
+            movers[count, X] = tracks[k, X] + vx * ahead_s
+            movers[count, Y] = tracks[k, Y] + vy * ahead_s
+            movers[count, VX], movers[count, VY], movers[count, RADIUS] = vx, vy, tracks[k, RADIUS]
+            count += 1
+    return movers[:count]
+
+
+@kernel
+def _correct(row: Array, discs: Array, now_s: float) -> None:
+    """Update a track by the disc nearest to where it should be, if any, and use that disc up."""
+    gap_s = now_s - row[SEEN_S]
+    x_m, y_m = row[X] + row[VX] * gap_s, row[Y] + row[VY] * gap_s
+    best, best_m2 = -1, (0.1 + _FASTEST_MPS * gap_s / min(row[SIGHTINGS], 2.0)) ** 2
+    for i in range(len(discs)):
+        miss_m2 = (discs[i, 0] - x_m) ** 2 + (discs[i, 1] - y_m) ** 2
+        if miss_m2 < best_m2 and discs[i, 2] > 0.0 and abs(discs[i, 2] - row[RADIUS]) < 0.08:
+            best, best_m2 = i, miss_m2
+    if best < 0:
+        return
+    # An alpha-beta filter, whose gains are at first those of a least-squares line.
+    row[SIGHTINGS] += 1.0
+    n = min(row[SIGHTINGS], 6.0)
+    alpha, beta = (4 * n - 2) / (n * n + n), 6 / (n * n + n)
+    miss_x_m, miss_y_m = discs[best, 0] - x_m, discs[best, 1] - y_m
+    row[X], row[Y] = x_m + alpha * miss_x_m, y_m + alpha * miss_y_m
+    row[VX] += beta * miss_x_m / gap_s
+    row[VY] += beta * miss_y_m / gap_s
+    row[RADIUS] += 0.3 * (discs[best, 2] - row[RADIUS])
+    row[SEEN_S], discs[best, 2] = now_s, 0.0
+
+
+@kernel
+def _discs(free_m: Array, hit: Array, fan: tuple[float, float, float], step_rad: float) -> Array:
+    """Return x, y and radius of each small thing that stands clear of what is behind it."""
+    beams = len(free_m)
+    discs, count = np.empty((_MAX_TRACKS, 3)), 0
+    # All round, go on far enough to finish a thing that lies across the first beam.
+    end = beams + beams // 4 if beams * step_rad > math.tau - step_rad / 2 else beams
+    first, last, last_m, nearest_m = -1, -1, 0.0, 0.0
+    for k in range(end):
+        i = k if k < beams else k - beams
+        if free_m[i] == 0.0:
+            continue
+        range_m = float(free_m[i]) if hit[i] else 1e3
+        if range_m < last_m - _EDGE_M:
+            first, nearest_m = (k if k <= beams else -1), range_m
+        elif range_m > last_m + _EDGE_M:
+            sine = math.sin(min((last - first + 1) * step_rad / 2, 1.2))
+            radius_m = nearest_m * sine / (1 - sine)
+            whole = 0 <= first < last and nearest_m < _REACH_M and count < _MAX_TRACKS
+            if whole and _LEAST_RADIUS_M < radius_m < _MOST_RADIUS_M:
+                bearing_rad = fan[2] + (first + last) * step_rad / 2
+                discs[count, 0] = fan[0] + (nearest_m + radius_m) * math.cos(bearing_rad)
+                discs[count, 1] = fan[1] + (nearest_m + radius_m) * math.sin(bearing_rad)
+                discs[count, 2] = radius_m
+                count += 1
+            first = -1
+        last, last_m, nearest_m = k, range_m, min(nearest_m, range_m)
+    return discs[:count]
