@@ -38,6 +38,8 @@ _MOVED_M = 0.15
 _DRIFT_M, _DRIFT_RAD = 0.04, 0.04
 _CLEARING_MPS = 0.4
 _SEARCH_EVERY_S = 1.0
+_PLACE_M = 0.7
+_SPARE_M = 0.015  # so that the lidar's noise does not take back the room that it showed
 _JUMP_S = 0.5  # between steps
 _STOP = (0.0, 0.0)
 
@@ -82,6 +84,10 @@ class Controller:
         self._path: Array | None = None
         self._path_ends = self._at_goal = False
         self._manoeuvre: Manoeuvre | None = None
+        self._cut_short_at: Pose | None = None
+        self._roomy = body._replace(
+            round_m=body.round_m + _SPARE_M, swept_m=body.swept_m + _SPARE_M
+        )
         self._searched_s = self._moved_s = -math.inf
         self._moved_from = Pose()
         self._wanted = _STOP
@@ -222,6 +228,8 @@ class Controller:
         if still_s > 3 * self._patience_s:
             return _STOP, "blocked"
         in_time = min(abs(now_s - self._searched_s), still_s) < self._patience_s
+        if self._manoeuvre and self._cuts_manoeuvre_short(path, state, still_s):
+            self._manoeuvre, self._cut_short_at = None, pose
         if self._manoeuvre and in_time and (command := self._manoeuvre.command(pose)):
             return command, ""
         self._manoeuvre = None
@@ -242,6 +250,14 @@ class Controller:
             if stuck and still_s > self._patience_s:
                 return _STOP, "blocked"
         return _STOP, ""
+
+    def _cuts_manoeuvre_short(self, path: Array, state: State, still_s: float) -> bool:
+        """A manoeuvre is slow, so it ends once there is room to face the path: once in a place."""
+        tried = self._cut_short_at and self._cut_short_at.distance_m(Pose(*state[:3])) < _PLACE_M
+        if tried or still_s > self._patience_s:
+            return False
+        speed_mps, _, safe = steer(self._roomy, path, self._solid_odom, state, False, self._top_mps)
+        return safe and not speed_mps
 
     def _dare(self, route: Route, now_s: float) -> bool:
         """With no way on, test what is only feared, not seen. Returns whether anything is."""

@@ -51,7 +51,7 @@ class Manoeuvre:
             target, turning = self._legs[0]
             error = pose.inverse() @ target
             if turning and abs(error.yaw) > 0.02:
-                return 0.0, turn_rate_radps(self._body, error.yaw, 3.0) * 0.7
+                return 0.0, turn_rate_radps(self._body, error.yaw, 7.0) * 0.7
             if not turning and abs(error.x) > 0.01:
                 top_mps = min(_SPEED_MPS, self._body.reverse_mps)
                 speed_mps = math.copysign(min(0.03 + 2 * abs(error.x), top_mps), error.x)
