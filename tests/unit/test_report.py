@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.support.pages import figures, traces
 from toponav.errors import InputError
 from toponav.report.results import Results, Trip, prepare_out, write_results
 from toponav.sim.world import World
@@ -23,12 +24,6 @@ RESULTS = Results(
     edges=np.array([(0, 1), (1, 2)]),
     edge_open=np.array([True, False]),
 )
-
-
-def traces(report):
-    text = report.read_text(encoding="utf-8").rsplit("const figure = ", 1)[1]
-    figure = json.JSONDecoder().raw_decode(text)[0]
-    return {part["name"]: part for part in figure["data"] + figure["layout"]["shapes"]}
 
 
 def test_summary_and_trajectory(tmp_path):
@@ -119,3 +114,40 @@ def test_an_unwritable_folder_is_found_early(tmp_path, out, cause):
 def test_plotly_is_imported_only_when_a_page_is_made():
     code = "import sys, toponav.report.results; print('plotly' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def drive(start, goal, time_s, length_m=20.0, outcome="arrived"):
+    return Trip((*start, 0.0), goal, outcome, time_s, length_m, "", 0, TRACK)
+
+
+def test_trips_between_two_places_are_one_series_either_way_round(tmp_path):
+    trips = [
+        drive((0, 0), (9, 0), 60),
+        drive((9.1, 0.2), (0, 0), 50),
+        drive((0.1, 0), (9, 0), 5, outcome="unreachable"),
+        drive((-0.2, 0), (9, 0), 30),
+    ]
+    report = write_results(replace(RESULTS, trips=trips), tmp_path)
+    line, short = traces(report, "times").values()
+    assert (line["x"], line["y"]) == ([0, 1, 3], [60, 50, 30])
+    assert (short["name"], short["x"]) == ("Ended short", [2])
+    assert "pace" not in figures(report)
+
+
+def test_random_trips_are_compared_by_the_shortest_way_and_not_by_the_way_taken(tmp_path):
+    corners = [(0.0, 0.0), (4.0, 0.0), (4.0, 3.0), (0.0, 3.0)]
+    graph = {
+        "node_xy": np.array(corners),
+        "edges": np.array([(0, 1), (1, 2), (2, 3), (3, 0)]),
+        "edge_open": np.array([True, True, True, False]),
+    }
+    trips = [
+        drive(corners[0], corners[3], 44),  # 11 m round the closed edge
+        drive(corners[3], corners[1], 10, length_m=5.0),  # straight across, which the graph lacks
+        drive(corners[1], corners[2], 1, outcome="timeout"),
+        drive(corners[2], corners[2], 2, length_m=0.0),
+    ]
+    report = write_results(replace(RESULTS, trips=trips, **graph), tmp_path)
+    dots = traces(report, "pace")["Trips"]
+    assert (dots["x"], dots["y"]) == ([0, 1], [4, 2])
+    assert "times" not in figures(report)

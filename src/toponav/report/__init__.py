@@ -1,1 +1,1 @@
-"""What a run leaves in --out."""
+"""What a run or `toponav show` leaves in --out."""

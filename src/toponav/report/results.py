@@ -4,44 +4,33 @@ from __future__ import annotations
 
 import json
 import math
-import os
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from toponav.files import refusal
+from toponav.report.output import REPORT_NAME, prepare_folder, replace_file
 from toponav.report.page import render_page
 from toponav.report.records import Results, Trip
 
 __all__ = ["Results", "Trip", "prepare_out", "write_results"]
 
-_SUMMARY, _TRAJECTORY, _REPORT = "summary.json", "trajectory.csv", "report.html"
+_SUMMARY, _TRAJECTORY = "summary.json", "trajectory.csv"
 
 
 def prepare_out(out: Path) -> None:
-    """Make the folder and prove that it can be written, so that a long run is not wasted."""
-    with _writing(out):
-        if out.exists() and not out.is_dir():
-            raise refusal(out, "cannot write the results: this is a file, not a folder")
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-        for name in (_SUMMARY, _TRAJECTORY, _REPORT):
-            if (out / name).is_dir():
-                raise refusal(out, f"cannot write the results: {name} is a folder")
+    prepare_folder(out, (_SUMMARY, _TRAJECTORY, REPORT_NAME))
 
 
 def write_results(results: Results, out: Path) -> Path:
     """Write the three files, the numbers before the picture, and return the report's path."""
     prepare_out(out)
     summary = _summary(results)
-    _replace(out / _SUMMARY, json.dumps(summary, indent=2, allow_nan=False) + "\n")
-    _replace(out / _TRAJECTORY, _trajectory(results.trips))
-    _replace(out / _REPORT, render_page(results, summary["settings"]))
-    return out / _REPORT
+    replace_file(out / _SUMMARY, json.dumps(summary, indent=2, allow_nan=False) + "\n")
+    replace_file(out / _TRAJECTORY, _trajectory(results.trips))
+    replace_file(out / REPORT_NAME, render_page(results, summary["settings"]))
+    return out / REPORT_NAME
 
 
 def _summary(results: Results) -> Any:
@@ -68,23 +57,3 @@ def _trajectory(trips: list[Trip]) -> str:
         for index, trip in enumerate(trips)
         for t, x, y, yaw in trip.track.tolist()
     )
-
-
-def _replace(path: Path, text: str) -> None:
-    """Write a file whole or not at all."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with _writing(path):
-        try:
-            # A file name that is not UTF-8 reaches the report as lone surrogates.
-            draft.write_text(text, encoding="utf-8", errors="replace")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise refusal(path, f"cannot write the results: {error.strerror}") from None
