@@ -31,6 +31,8 @@ setup(
         "typer>=0.16",
     ],
     extras_require={
+        # Not required, since it would overwrite a Jetson's own onnxruntime-gpu.
+        "learned": ["onnxruntime>=1.12"],
         "sim": ["plotly>=5", "pybullet>=3.2.6"],
         # For machines with no ROS distribution: these would shadow an installed one.
         "ros": [

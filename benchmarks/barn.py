@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from rich.progress import track
 
-from benchmarks.driving import Tally, steps
+from benchmarks.driving import COLUMNS, Tally, steps
 from toponav.experiments.scenario import prepare
 from toponav.geometry import Pose
 from toponav.settings import EvalSettings
@@ -86,12 +86,12 @@ def main():
     scores = np.mean([[run.score for run in world] for world in table], axis=0)
     times_s = [run.time_s for run in runs if run.outcome == "arrived"]
     contacts = sum(run.outcome == "contact" for run in runs)
-    print("| Controller | Score | Arrived | Contacts | Median, s | Guard stepped in |")
-    print("|---|---|---|---|---|---|")
+    print(f"| Controller | Score | Arrived | Contacts | Median, s | {COLUMNS} |")
+    print("|---" * 7 + "|")
     print(
         f"| {arguments.controller} | {scores.mean():.4f} ({scores.min():.4f}-{scores.max():.4f}) "
         f"| {len(times_s)} of {len(runs)} | {contacts} | {np.median(times_s or np.nan):.2f} "
-        f"| {tally.share('guarded')} |"
+        f"| {tally.cells()} |"
     )
 
 

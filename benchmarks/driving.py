@@ -7,9 +7,11 @@ from toponav.experiments.evaluate import Evaluation
 from toponav.experiments.referee import Referee
 from toponav.messages import Command, GuardState
 
+COLUMNS = "Guard stepped in | Steps not by the policy"
+
 
 class Tally(Counter):
-    """Steps: `driven` with a command, and `guarded` in which the guard cut it down."""
+    """Steps `driven` with a command, `guarded` by the guard, and steered by a `policy`."""
 
     _guarding = False
 
@@ -22,8 +24,15 @@ class Tally(Counter):
             self["driven"] += 1
             self["guarded"] += self._guarding
 
-    def share(self, name, of="driven"):
-        return f"{100 * self[name] / max(self[of], 1):.1f}%"
+    def cells(self):
+        """Return the table cells for `COLUMNS`."""
+        driven = max(self["driven"], 1)
+        guarded = f"{self['interventions']} times, {self['guarded'] / driven:.2%} of steps"
+        return f"{guarded} | {1 - self['policy'] / driven:.1%}"
+
+
+def policy_steps(evaluation):
+    return getattr(evaluation.navigator.stages["controller"].pilot, "steps", 0)
 
 
 def steps(scenario, tally, referee=None):
@@ -35,6 +44,8 @@ def steps(scenario, tally, referee=None):
             inputs = sim.tick()
             yield evaluation
             inputs += referee.watch(sim.now_s, sim.body.world_from_base, sim.body.touching)
+            before = policy_steps(evaluation)
             said = evaluation.answer(inputs)
+            tally["policy"] += policy_steps(evaluation) - before
             referee.hear(said)
             tally.hear(said)

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 
 from toponav.control.controller import Controller
 from toponav.control.guard import Guard
+from toponav.control.learned import Learned
+from toponav.control.policy_file import load_policy
 from toponav.mapping.map_file import GridMap
 from toponav.mapping.mapper import Mapper
 from toponav.messages import Message, Stage
@@ -25,7 +27,9 @@ def build_stage(name: str, body: Body, settings: Settings, prior: GridMap | None
         case "planner":
             return Planner(body, settings)
         case "controller":
-            return Controller(body)
+            if settings.controller == "follower":
+                return Controller(body)
+            return Controller(body, Learned(body, load_policy(settings.controller, body)))
         case _:
             return Guard(body, settings)
 

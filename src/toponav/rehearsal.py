@@ -10,6 +10,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from toponav.control.policy_file import sample_observation
 from toponav.geometry import Pose
 from toponav.mapping.map_file import GridMap
 from toponav.messages import Goal, Location, Message, Mount, Odometry, Route, Scan, Wanted
@@ -57,3 +58,4 @@ def rehearse(names: Collection[str]) -> None:
 
 if __name__ == "__main__":
     rehearse(STAGES)
+    sample_observation(load_robot("turtlebot4").body)  # as loading a policy does

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -18,6 +19,7 @@ from toponav.ros_args import parameters_in
 STAGES = ("sensing", "mapper", "planner", "controller", "guard")
 CONTROL_PERIOD_S = 0.05
 MAX_COORDINATE_M = 100_000.0
+_NAME_OR_PATH = ("robot", "world", "controller")
 
 
 def _pose_reader(form: str, lengths: tuple[int, ...]) -> BeforeValidator:
@@ -46,6 +48,14 @@ def _namespace(value: str) -> str:
     return name and f"/{name}"
 
 
+def _controller(value: str) -> str:
+    if (name := value.strip().lower()) in ("follower", "learned"):
+        return name
+    if not name.endswith(".onnx"):
+        raise ValueError(f"expected follower, learned or the path of an .onnx file, not {value!r}")
+    return os.path.expanduser(value.strip())
+
+
 Namespace = Annotated[str, AfterValidator(_namespace)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Start = Annotated[tuple[float, float, float], _pose_reader("X,Y,YAW", (3,))]
@@ -63,7 +73,9 @@ class Settings(Model):
     keepout: UserPath | None = Field(None, description="A map_server YAML of forbidden places.")
     start: Start | None = Field(None, description="X,Y,YAW of the robot in the map frame.")
     planner: Literal["topological"] = Field("topological", description="Who chooses the route.")
-    controller: Literal["follower"] = Field("follower", description="Who drives along it.")
+    controller: Annotated[str, AfterValidator(_controller)] = Field(
+        "follower", description="Who drives along it: follower, learned, or an .onnx file."
+    )
     node_spacing_m: float = Field(
         0.8, ge=0.4, le=1.5, description="Least distance between graph nodes in open space."
     )
@@ -142,6 +154,6 @@ def resolve(
         checked = validate(model, from_file, str(file))
         for name in from_file:  # as in a map's YAML, a path is relative to the file that holds it
             value = getattr(checked, name)
-            if isinstance(value, Path) or (name in ("robot", "world") and Path(value).suffix):
+            if isinstance(value, Path) or (name in _NAME_OR_PATH and Path(value).suffix):
                 from_file[name] = str(file.parent / Path(value).expanduser())
     return validate(model, {**from_file, **from_ros, **given}, "settings")

@@ -28,6 +28,12 @@ def test_wheels_that_stand_or_slip_are_a_stall_at_the_leading_edge(odometry_shar
     assert retreat.speed_mps * side < 0
 
 
-@pytest.mark.parametrize(("share", "jump_m"), [(1, 0), (0.3, 0), (1, -0.3), (1, -0.6), (1, -3)])
+@pytest.mark.parametrize(("share", "jump_m"), [(1, 0), (0.25, 0), (1, -0.3), (1, -0.6), (1, -3)])
 def test_a_slow_floor_or_a_loop_closure_is_no_stall(share, jump_m):
     assert first_retreat(share, share, jump_m=jump_m) is None
+
+
+def test_asking_to_and_fro_is_no_stall():
+    watch, location = StallWatch(load_robot("jackal").body), Location(0.0, Pose(), Pose(), 0, "")
+    asked_mps = [1.5, -0.15] * 50
+    assert not any(watch.check(k / 20, Pose(), location, v, 0.05) for k, v in enumerate(asked_mps))

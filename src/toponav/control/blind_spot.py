@@ -36,6 +36,8 @@ class BlindSpot:
 
     def hems_in(self, pose: Pose) -> bool:
         """Return whether the fence is near enough to stop a turn on the spot."""
+        if not len(self.points_odom):
+            return False
         gaps_m = np.hypot(*(self.points_odom - pose[:2]).T)
         return bool((gaps_m < self._body.swept_m + 2 * _GAP_M).any())
 

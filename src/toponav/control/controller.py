@@ -9,9 +9,10 @@ import numpy as np
 
 from toponav.control.blind_spot import BlindSpot
 from toponav.control.braking import InFlight, State, can_stop
-from toponav.control.follower import MARGIN_M, can_turn, steer, turn_rate_radps
+from toponav.control.follower import MARGIN_M, Follower, can_turn, turn_rate_radps
 from toponav.control.local_path import local_path
 from toponav.control.manoeuvre import Manoeuvre
+from toponav.control.pilot import Pilot, Situation
 from toponav.control.response import Response
 from toponav.control.sight import BLIND_SPEED_MPS, top_speed_mps
 from toponav.control.stall import Retreat, StallWatch
@@ -55,8 +56,9 @@ class Controller:
         Motion,
     )
 
-    def __init__(self, body: Body) -> None:
-        self._body = body
+    def __init__(self, body: Body, pilot: Pilot | None = None) -> None:
+        self._body, self._follower = body, Follower(body)
+        self.pilot = pilot or self._follower
         horizon_m = 1.0 + 0.5 * body.speed_mps + body.speed_mps**2 / body.accel_mps2
         self._horizon_points = round(horizon_m / 0.1)
         self._reach_m = horizon_m + 2 * body.comfortable_m + 0.3
@@ -72,7 +74,7 @@ class Controller:
         self._stalls = StallWatch(body)
         self._retreat: Retreat | None = None
         # Long enough to turn right round without getting anywhere.
-        self._patience_s = 2.0 + 1.5 * math.pi / body.yaw_rate_radps
+        self._patience_s = 2.0 + 1.5 * math.pi / body.yaw_rate_radps + self.pilot.patience_s
         self._sweep: Sweep | None = None
         self._motion: Motion | None = None
         self._new_route: Route | None = None
@@ -85,8 +87,8 @@ class Controller:
         self._path_ends = self._at_goal = False
         self._manoeuvre: Manoeuvre | None = None
         self._cut_short_at: Pose | None = None
-        self._roomy = body._replace(
-            round_m=body.round_m + _SPARE_M, swept_m=body.swept_m + _SPARE_M
+        self._roomy = Follower(
+            body._replace(round_m=body.round_m + _SPARE_M, swept_m=body.swept_m + _SPARE_M)
         )
         self._searched_s = self._moved_s = -math.inf
         self._moved_from = Pose()
@@ -114,6 +116,7 @@ class Controller:
         if self._sweep:
             self._obstacles.add(self._sweep)
             self._blind_spot.add(self._sweep)
+            self.pilot.add(self._sweep)
             self._top_mps = top_speed_mps(self._body, self._sweep, True)
             self._sweep = self._path = None
         if self._new_route:
@@ -166,6 +169,10 @@ class Controller:
     def _keep_track(self, motion: Motion, location: Location, now_s: float) -> None:
         """Note what came of the last command. A pause or a jump of the clock says nothing."""
         pose, jumped = motion.odom_from_base, not 0.0 <= now_s - self._stepped_s <= _JUMP_S
+        if not jumped:  # patience runs out more slowly on a slow floor
+            excused_s = (now_s - self._stepped_s) * (1 - self.response.share)
+            self._moved_s += excused_s
+            self._searched_s += excused_s
         self._stepped_s, paused = now_s, jumped or self._paused or self._held or location.lost
         if jumped:
             self._in_flight = InFlight()
@@ -228,17 +235,29 @@ class Controller:
         if still_s > 3 * self._patience_s:
             return _STOP, "blocked"
         in_time = min(abs(now_s - self._searched_s), still_s) < self._patience_s
-        if self._manoeuvre and self._cuts_manoeuvre_short(path, state, still_s):
+        situation = Situation(
+            path,
+            obstacles,
+            state,
+            self._wanted,
+            self._path_ends,
+            self._top_mps,
+            now_s,
+            self.response.delay_s,
+            self.response.share,
+        )
+        if self._manoeuvre and self._cuts_manoeuvre_short(situation, still_s):
             self._manoeuvre, self._cut_short_at = None, pose
         if self._manoeuvre and in_time and (command := self._manoeuvre.command(pose)):
             return command, ""
         self._manoeuvre = None
-        speed_mps, rate_radps, safe = steer(
-            body, path, obstacles, state, self._path_ends, self._top_mps
-        )
-        if safe and still_s < self._patience_s:
-            return (speed_mps, rate_radps), ""
-        if self._blind_spot.hems_in(pose):
+        hemmed_in = self._blind_spot.hems_in(pose)
+        # A policy is not judged on standing still that is not its doing.
+        pilot = self._follower if hemmed_in or self._paused or self._held else self.pilot
+        command = pilot.steer(situation)
+        if command and still_s < self._patience_s:
+            return command, ""
+        if hemmed_in:
             straight = (min(self._top_mps, _CLEARING_MPS), 0.0)
             if can_stop(body, obstacles, state, straight, 0.25, MARGIN_M):
                 return straight, ""
@@ -251,13 +270,14 @@ class Controller:
                 return _STOP, "blocked"
         return _STOP, ""
 
-    def _cuts_manoeuvre_short(self, path: Array, state: State, still_s: float) -> bool:
+    def _cuts_manoeuvre_short(self, situation: Situation, still_s: float) -> bool:
         """A manoeuvre is slow, so it ends once there is room to face the path: once in a place."""
-        tried = self._cut_short_at and self._cut_short_at.distance_m(Pose(*state[:3])) < _PLACE_M
+        pose = Pose(*situation.state[:3])
+        tried = self._cut_short_at and self._cut_short_at.distance_m(pose) < _PLACE_M
         if tried or still_s > self._patience_s:
             return False
-        speed_mps, _, safe = steer(self._roomy, path, self._solid_odom, state, False, self._top_mps)
-        return safe and not speed_mps
+        command = self._roomy.steer(situation)
+        return command is not None and not command[0]
 
     def _dare(self, route: Route, now_s: float) -> bool:
         """With no way on, test what is only feared, not seen. Returns whether anything is."""

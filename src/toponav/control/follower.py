@@ -4,9 +4,11 @@ import math
 
 from toponav.control.braking import State, can_stop
 from toponav.control.local_path import ROOM, SPEED, X, Y
+from toponav.control.pilot import Situation, Velocity
 from toponav.footprint import spare_m, surroundings
 from toponav.geometry import Array
 from toponav.jit import kernel
+from toponav.messages import Sweep
 from toponav.polyline import locate
 from toponav.robot import Body
 
@@ -26,6 +28,21 @@ _FAN = tuple(
         key=lambda arc: 1 - arc[0] + 3 * abs(arc[1]),
     )
 )
+
+
+class Follower:
+    patience_s = 0.0
+
+    def __init__(self, body: Body) -> None:
+        self._body = body
+
+    def add(self, sweep: Sweep) -> None:
+        """It goes by the situation alone."""
+
+    def steer(self, situation: Situation) -> Velocity | None:
+        path, obstacles, state, _, ends, top_mps, *_ = situation
+        speed_mps, rate_radps, safe = _steer(self._body, path, obstacles, state, ends, top_mps)
+        return (speed_mps, rate_radps) if safe else None
 
 
 @kernel
@@ -50,7 +67,7 @@ def can_turn(body: Body, obstacles: Array, state: State, turn_rad: float) -> boo
 
 
 @kernel
-def steer(
+def _steer(
     body: Body, path: Array, obstacles: Array, state: State, ends: bool, top_mps: float
 ) -> tuple[float, float, bool]:
     """Return a speed and a yaw rate, and whether any arc was safe."""

@@ -1,4 +1,4 @@
-"""How the base answers commands: its delay and its dead band, estimated while driving."""
+"""How the base answers commands: its delay, dead band and slowness, estimated while driving."""
 
 from __future__ import annotations
 
@@ -17,13 +17,16 @@ _MEMORY = 0.97  # of the evidence, at each telling sample
 _TELLING_SHARE = 0.1  # of the top speed or turn rate, by which a command must have changed
 _WIDEST_MPS, _WIDEST_RADPS = 0.08, 0.6  # a base that ignores more than this is stalled
 _IGNORED_S = 0.4
+_LEAST_SHARE = 0.15  # of a command; less is no slow floor, but no answer at all
+_SHARE_MEMORY = 0.9  # at each step
 
 
 class Response:
     def __init__(self, body: Body) -> None:
         self.delay_s = body.delay_s
         self.dead_band_mps = self.dead_band_radps = 0.0
-        self._least_delay_s = body.delay_s
+        self.share = 1.0  # of the commanded motion, that the floor has lately allowed
+        self._least_delay_s, self._swept_m = body.delay_s, body.swept_m
         self._limits = np.array(
             ((body.speed_mps, body.yaw_rate_radps), (body.accel_mps2, body.yaw_accel_radps2))
         )
@@ -59,7 +62,12 @@ class Response:
             self.delay_s = max(best * _DELAY_STEP_S, self._least_delay_s)
         speed_mps, rate_radps = abs(command[0]), abs(command[1])
         slight = speed_mps < _WIDEST_MPS and rate_radps < _WIDEST_RADPS
-        if not slight or abs(measured[0]) > 0.004 or abs(measured[1]) > 0.015:
+        asked_mps = speed_mps + rate_radps * self._swept_m
+        given_mps = abs(measured[0]) + abs(measured[1]) * self._swept_m
+        answered = given_mps > _LEAST_SHARE * asked_mps > 0.0
+        share = min(given_mps / asked_mps, 1.0) if answered else 1.0
+        self.share = _SHARE_MEMORY * self.share + (1 - _SHARE_MEMORY) * share
+        if not slight or answered or abs(measured[0]) > 0.004 or abs(measured[1]) > 0.015:
             self._ignored_since_s = None
         elif not any(command):  # expecting to have moved, the controller lets go now and then
             return

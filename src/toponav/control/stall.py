@@ -50,7 +50,8 @@ class StallWatch:
         self, now_s: float, pose: Pose, location: Location, asked_mps: float, delay_s: float
     ) -> Retreat | None:
         """Return a retreat if the speed asked for has long moved the robot nowhere."""
-        if now_s < self._last_s or not asked_mps or pose.distance_m(self._driven) > _DRIVEN_M:
+        pushing = asked_mps and asked_mps * self._asked_m >= 0.0  # to and fro gets nowhere anyway
+        if now_s < self._last_s or not pushing or pose.distance_m(self._driven) > _DRIVEN_M:
             self._driven, self._driven_s, self._asked_m = pose, now_s, 0.0
         else:
             self._asked_m += asked_mps * (now_s - self._last_s)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from toponav.control.policy_file import check_policy
 from toponav.errors import InputError
 from toponav.geometry import Pose
 from toponav.mapping.map_file import GridMap
@@ -42,6 +43,7 @@ def prepare(settings: EvalSettings, world: World | None = None) -> Scenario:
     if settings.goal and settings.trips:
         raise InputError("give either --goal or --trips, not both")
     robot = load_robot(settings.robot)
+    check_policy(settings.controller, robot.body)
     world = world or load_world(settings.world, settings.seed)
     floor = Floor(world, robot.half_width_m)
     # Apart, so that naming the start that a seed chose gives that seed's goals.

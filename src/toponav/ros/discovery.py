@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from toponav.errors import InputError
+from toponav.robot import load_robot
 from toponav.ros.layout import OWN_TF, Layout, checked, for_robot
 from toponav.settings import RobotSettings
 
@@ -227,6 +228,10 @@ def main() -> int:
     logging.basicConfig(format="toponav: %(message)s")
     given = RobotSettings.model_validate_json(sys.argv[1])
     try:
+        if given.controller != "follower":  # here, so that the supervisor need not hold its runtime
+            from toponav.control.policy_file import check_policy
+
+            check_policy(given.controller, load_robot(given.robot).body)
         with ros(sys.argv[2:]), listening_node("toponav_discovery", given) as node:
             found, graph = search(node, given)
     except InputError as error:

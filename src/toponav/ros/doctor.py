@@ -19,6 +19,7 @@ from sensor_msgs.msg import LaserScan, PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from toponav import messages as m
+from toponav.control.policy_file import check_policy
 from toponav.geometry import Pose
 from toponav.mapping.records import FORMAT_VERSION
 from toponav.memory.health import inspect
@@ -38,7 +39,7 @@ _LEAST_LISTEN_S, _MOST_LISTEN_S = 2.0, 5.0
 _ENOUGH_READINGS = 5
 _FOR_EVER = Duration(nanoseconds=2**63 - 1)
 _ASK_RUNTIME = (
-    "import onnxruntime as o; "
+    "from toponav.control.backends import runtime; o = runtime(); "
     "print('onnxruntime', o.__version__, 'offers', ', '.join(o.get_available_providers()))"
 )
 
@@ -164,6 +165,7 @@ def _runtime() -> str:
 def examine(given: RobotSettings, ros_args: Sequence[str]) -> int:
     """Print a line for each finding, and return 1 if any is a problem."""
     checked(given)  # bad input should not wait for the search
+    check_policy(given.controller, load_robot(given.robot).body)
     with discovery.ros(ros_args), discovery.listening_node("toponav_doctor", given) as searcher:
         settings = checked(discovery.search(searcher, given)[0])
         with discovery.listening_node("toponav_doctor_listener", settings) as node:
