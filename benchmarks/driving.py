@@ -43,7 +43,7 @@ def steps(scenario, tally, referee=None):
         while not referee.done:
             inputs = sim.tick()
             yield evaluation
-            inputs += referee.watch(sim.now_s, sim.body.world_from_base, sim.body.touching)
+            inputs += referee.watch(sim)
             before = policy_steps(evaluation)
             said = evaluation.answer(inputs)
             tally["policy"] += policy_steps(evaluation) - before

@@ -30,10 +30,10 @@ class Evaluation:
         return said
 
     def run(self, referee: Referee) -> None:
-        sim, body = self.sim, self.sim.body
+        sim = self.sim
         while not referee.done:
             inputs = sim.tick()
-            inputs += referee.watch(sim.now_s, body.world_from_base, body.touching)
+            inputs += referee.watch(sim)
             referee.hear(self.answer(inputs))
             if self._paced:
                 time.sleep(-time.monotonic() % CONTROL_PERIOD_S)

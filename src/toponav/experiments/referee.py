@@ -15,6 +15,7 @@ from toponav.mapping.graph import OPEN, RETIRED
 from toponav.mapping.view import GraphView
 from toponav.messages import Cancel, Goal, GuardState, MapUpdate, Message, Outcome
 from toponav.report.results import Results, Trip
+from toponav.sim.simulation import Simulation
 
 ARRIVAL_M = 0.35
 DRIFT_SHARE = 0.01  # of the goal's distance from where the map began, with no prior map
@@ -46,11 +47,13 @@ class Referee:
     def done(self) -> bool:
         return self._leads and not (self._waiting or self._goal)
 
-    def watch(self, now_s: float, pose: Pose, touching: bool) -> list[Message]:
+    def watch(self, sim: Simulation) -> list[Message]:
         """Note the true pose before the stack steps. Returns a goal or cancellation for it."""
+        now_s, pose, touching = sim.now_s, sim.body.world_from_base, sim.body.touching
         orders: list[Message] = []
         if self._goal is None and self._waiting:
             self._goal = goal = self._waiting.popleft()
+            sim.trip = len(self.trips)
             if self._leads:
                 self._deadline_s = now_s + self._allowance_s(pose.distance_m(goal.map_from_goal))
                 orders.append(Goal(now_s, goal.goal_id, goal.map_from_goal))
@@ -122,6 +125,7 @@ class Referee:
     def _allowance_s(self, distance_m: float) -> float:
         """Return time enough to search all of the floor, a lane one metre wide at a time."""
         scenario = self._scenario
-        way_m = 3 * min(distance_m, 1000.0) + scenario.floor.area_m2
+        share = min((floor.speed_share for floor in scenario.world.floors), default=1.0)
+        way_m = 3 * min(distance_m, 1000.0) / share + scenario.floor.area_m2
         searching_s = way_m / min(scenario.robot.speed_mps, 1.0)
         return scenario.settings.trip_timeout_s or 120 + scenario.settings.patience_s + searching_s

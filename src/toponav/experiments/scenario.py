@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,8 +17,10 @@ from toponav.robot import Robot, load_robot
 from toponav.settings import EvalSettings
 from toponav.sim.floor import Floor
 from toponav.sim.simulation import Simulation
-from toponav.sim.world import World
+from toponav.sim.world import Point, World
 from toponav.sim.world_file import load_world
+
+_AT_STATION_M = 0.5
 
 
 @dataclass
@@ -48,16 +51,29 @@ def prepare(settings: EvalSettings, world: World | None = None) -> Scenario:
     floor = Floor(world, robot.half_width_m)
     # Apart, so that naming the start that a seed chose gives that seed's goals.
     start_rng, goal_rng = (np.random.default_rng((settings.seed, use)) for use in (1, 2))
-    start = Pose(*(settings.start or world.start or floor.default_start(start_rng)))
+    station = world.stations[0] if world.stations else None
+    start = Pose(*(settings.start or world.start or station or floor.default_start(start_rng)))
     _check_start(world, robot, start)
     goals = settings.goal
-    if settings.trips:
+    if settings.trips and world.stations:
+        goals = _rounds(world.stations, start, settings.trips, goal_rng)
+    elif settings.trips:
         goals = tuple(floor.random_goals(start, settings.trips, goal_rng))
     settings = settings.model_copy(update={"start": tuple(map(float, start)), "goal": goals})
     prior = load_prior(settings)
     if settings.out:
         prepare_out(settings.out)
     return Scenario(settings, robot, world, floor, prior)
+
+
+def _rounds(
+    stations: tuple[Point, ...], start: Pose, count: int, rng: np.random.Generator
+) -> tuple[Point, ...]:
+    """Return stations in a random order, never the one where the robot already stands."""
+    away = [place for place in stations if math.dist(place, start[:2]) >= _AT_STATION_M]
+    at = stations.index(away[rng.integers(len(away))])
+    hops = np.cumsum((at, *rng.integers(1, len(stations), count - 1)))
+    return tuple(stations[hop % len(stations)] for hop in hops)
 
 
 def _check_start(world: World, robot: Robot, start: Pose) -> None:

@@ -88,7 +88,7 @@ class SimulatorNode(Node):  # type: ignore[misc]
 
     def run(self, referee: Referee) -> None:
         self._await_stack()
-        sim, body = self._sim, self._sim.body
+        sim = self._sim
         self._sensors.publish_mount()
         self._port.send(sim.lidar.mount)
         if not self._stepped:
@@ -96,7 +96,7 @@ class SimulatorNode(Node):  # type: ignore[misc]
         due_s = checked_s = time.monotonic()
         while not referee.done:
             readings = sim.tick()
-            for order in referee.watch(sim.now_s, body.world_from_base, body.touching):
+            for order in referee.watch(sim):
                 self._give(order)
             self._clock_topic.publish(Clock(clock=convert.time(sim.now_s)))
             self._sensors.publish(readings)

@@ -14,13 +14,14 @@ import numpy as np
 from toponav.errors import InputError
 from toponav.geometry import Array, Pose
 from toponav.robot import Robot
-from toponav.sim.world import World
+from toponav.sim.world import Shape, World
 
 PHYSICS_PERIOD_S = 0.025
 _QUEUED = 41  # commands: a second's worth
 _WALL_HEIGHT_M = 0.5
 _WALLS_PER_MESH = 20_000  # PyBullet limits a mesh's vertices
 _CIRCLE_SIDES = 32
+_INTO_MPS = 0.01  # the least speed towards someone that counts as driving into them
 _FLOOR, _WALLS, _CHASSIS, _WHEELS = 1, 2, 4, 8  # collision groups
 
 
@@ -60,6 +61,8 @@ class SimBody:
         for outline in _outlines(world.low) if world.low else ():
             self._add_walls(outline)
         self._iterations = 0
+        self._placed: dict[int, bool] = {}  # loose solids on the floor, and whether each walks
+        self.speed_share = 1.0  # of the command, that the floor allows
         self._chassis = self._add_robot(start)
         self.delay_s, self.dead_band_mps = robot.delay_s, 0.0  # the second is of the faster wheel
         self._queue = deque([(0.0, 0.0)] * _QUEUED, _QUEUED)
@@ -72,15 +75,18 @@ class SimBody:
             bullet.resetDebugVisualizerCamera(5.0, 0.0, -65.0, (start.x, start.y, 0), **self._on)
 
     def advance(self, duration_s: float) -> None:
-        """Run the physics, then update the pose, the velocity and whether a wall was touched."""
+        """Run the physics, then update the pose, the velocity and whether it hit something."""
         self.touching = False
+        solids = self._walls + list(self._placed) if self._placed else self._walls
         for _ in range(round(duration_s / PHYSICS_PERIOD_S)):
             self._queue.append(self.command)
             self._drive(*self._queue[-1 - round(self.delay_s / PHYSICS_PERIOD_S)])
             bullet.stepSimulation(self._id)
-            for walls in self._walls:
-                for contact in bullet.getContactPoints(self._chassis, walls, -1, -1, self._id):
-                    self.touching |= contact[8] <= 0.0 or contact[9] > 0.0  # distance, force
+            for solid in solids:
+                for contact in bullet.getContactPoints(self._chassis, solid, -1, -1, self._id):
+                    if contact[8] <= 0.0 or contact[9] > 0.0:  # distance, force
+                        walks = self._placed.get(solid)
+                        self.touching |= not walks or self._drives_into(contact[5], contact[7])
         (x_m, y_m, _), (qx, qy, qz, qw) = bullet.getBasePositionAndOrientation(
             self._chassis, self._id
         )
@@ -95,15 +101,47 @@ class SimBody:
                 distance_m, yaw_deg, pitch_deg, (x_m, y_m, 0), self._id
             )
 
+    def add_loose(self, shape: Shape) -> int:
+        """Return a solid of this size for `place`. It is away until then."""
+        if shape.radius_m:
+            size = {"radius": shape.radius_m, "height": 2 * _WALL_HEIGHT_M}
+            outline = bullet.createCollisionShape(bullet.GEOM_CYLINDER, **size, **self._on)
+        else:
+            half = (shape.half_length_m, shape.half_width_m, _WALL_HEIGHT_M)
+            outline = bullet.createCollisionShape(bullet.GEOM_BOX, halfExtents=half, **self._on)
+        solid = self._add_static(outline, _WALLS, _CHASSIS)
+        self.place(solid, None)
+        return solid
+
+    def place(self, solid: int, at: Pose | None, walks: bool = False) -> None:
+        """Put a loose solid somewhere, or away. One that `walks` may brush the robot unscored."""
+        position = (at.x, at.y, 0.0) if at else (0.0, 0.0, -10.0)
+        turn = bullet.getQuaternionFromEuler((0.0, 0.0, at.yaw if at else 0.0))
+        bullet.resetBasePositionAndOrientation(solid, position, turn, self._id)
+        if at:
+            self._placed[solid] = walks
+        else:
+            self._placed.pop(solid, None)
+
     def close(self) -> None:
         if bullet.isConnected(self._id):
             bullet.disconnect(self._id)
+
+    def _drives_into(self, point: tuple[float, ...], normal: tuple[float, ...]) -> bool:
+        """Return whether a point of the chassis was moving against a normal that faces it."""
+        (x_m, y_m, yaw_rad), rate_radps = self.world_from_base, self.yaw_rate_radps
+        vx_mps = self.speed_mps * math.cos(yaw_rad) - rate_radps * (point[1] - y_m)
+        vy_mps = self.speed_mps * math.sin(yaw_rad) + rate_radps * (point[0] - x_m)
+        return vx_mps * normal[0] + vy_mps * normal[1] < -_INTO_MPS
 
     def _drive(self, speed_mps: float, rate_radps: float) -> None:
         """Do what a base's firmware does: limit and ramp the command, and set wheel speeds."""
         robot = self._robot
         if abs(speed_mps) + abs(rate_radps) * robot.track_m / 2 < self.dead_band_mps:
             speed_mps = rate_radps = 0.0
+        if self.speed_share < 1.0:
+            speed_mps = self.speed_share * _ramp(0.0, speed_mps, robot.speed_mps, math.inf)
+            rate_radps = self.speed_share * _ramp(0.0, rate_radps, robot.yaw_rate_radps, math.inf)
         driven = (
             _ramp(self._driven[0], speed_mps, robot.speed_mps, robot.accel_mps2),
             _ramp(self._driven[1], rate_radps, robot.yaw_rate_radps, robot.yaw_accel_radps2),

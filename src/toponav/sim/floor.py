@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from toponav.errors import InputError
 from toponav.geometry import Array, Pose
+from toponav.mapping.map_file import GridMap
 from toponav.sim.world import World, box_corners, box_distance_m, circle_distance_m
 
 GOAL_CLEARANCE_M = 0.4
@@ -34,6 +36,7 @@ class Floor:
 
     Each cell holds the exact clearance of its centre, capped where more would change no answer.
     The raster is turned to lie along most of the boxes, which for a map is the map's own grid.
+    Doors count as open, but no start or goal lies where a door or an obstacle can be.
     """
 
     def __init__(self, world: World, half_width_m: float) -> None:
@@ -43,38 +46,39 @@ class Floor:
         self._margin_m = OPEN_MARGIN_M if world.extent is None else 0.0
         self.world_from_raster, self.cell_m, shape = _frame(world, self._margin_m)
         cap_m = self._goal_clearance_m + _START_SPARE_M + self.cell_m
-        self.clearances_m = self._rasterise(shape, cap_m)  # float32 [row, col]
+        self.clearances_m = self._rasterise(world, shape, cap_m)  # float32 [row, col]
+        self._room_m = self.clearances_m  # with everything shut
+        if world.obstacles:
+            self._room_m = self._rasterise(world.all_shut(), shape, cap_m)
         self._half_step_m = self.cell_m * math.sqrt(0.5)
         # With this much room at two neighbouring centres, the step between them has the margin too.
         way_m = math.hypot(half_width_m + WAY_MARGIN_M, self._half_step_m)
         self._regions: Array = ndimage.label(self.clearances_m >= way_m, _EIGHT)[0]
-        self._indoors = self._find_indoors()
-        self.area_m2 = float(np.count_nonzero(self._indoors) * self.cell_m**2)
+        self.indoors = self._find_indoors()
+        self.area_m2 = float(np.count_nonzero(self.indoors) * self.cell_m**2)
 
     def default_start(self, rng: np.random.Generator) -> Pose:
         """Return a random clear pose in the largest region that the robot can drive."""
-        usable = self._indoors & (self._regions > 0)
-        roomy = usable & (self.clearances_m >= self._goal_clearance_m)
+        usable = self.indoors & (self._regions > 0)
+        roomy = usable & (self._room_m >= self._goal_clearance_m)
         if not roomy.any():
             need = f"{self._goal_clearance_m:g} m clear of walls"
             raise InputError(f"the world {self._world.name!r} has no place to start that is {need}")
         sizes = np.bincount(self._regions[usable])
         largest = max(np.unique(self._regions[roomy]), key=lambda region: sizes[region])
         roomy &= self._regions == largest
-        roomier = roomy & (self.clearances_m >= self._goal_clearance_m + _START_SPARE_M)
+        roomier = roomy & (self._room_m >= self._goal_clearance_m + _START_SPARE_M)
         cells = np.argwhere(roomier if roomier.any() else roomy)
         x, y = self.centres_xy(cells[rng.integers(len(cells))][None])[0].tolist()
         return Pose(x, y, float(rng.uniform(-math.pi, math.pi)))
 
-    def random_goals(
-        self, start: Pose, count: int, rng: np.random.Generator
-    ) -> list[tuple[float, float]]:
-        """Return goals that are reachable from `start`, each well away from the one before."""
+    def places(self, start: Pose) -> Array:
+        """Return all the clear places (N, 2) that are reachable from `start`."""
         where = f"the start ({start.x:g}, {start.y:g})"
         if self._world.clearance_m(start.x, start.y) <= 0.0:
             raise InputError(f"{where} is inside a wall or obstacle")
         entry = self._join(start[:2], self._regions)
-        roomy = self.clearances_m >= self._goal_clearance_m
+        roomy = self._room_m >= self._goal_clearance_m
         cells = np.argwhere(roomy & (self._regions == (self._regions[entry] if entry else -1)))
         if not len(cells):
             way_m = 2 * (self._half_width_m + WAY_MARGIN_M)
@@ -82,7 +86,13 @@ class Floor:
                 f"no goal can be reached from {where} in the world {self._world.name!r}: a goal "
                 f"needs {self._goal_clearance_m:g} m of clearance and a way {way_m:.2f} m wide"
             )
-        points = self.centres_xy(cells)
+        return self.centres_xy(cells)
+
+    def random_goals(
+        self, start: Pose, count: int, rng: np.random.Generator
+    ) -> list[tuple[float, float]]:
+        """Return goals that are reachable from `start`, each well away from the one before."""
+        points = self.places(start)
         goals, previous = [], np.array(start[:2])
         for _ in range(count):
             gaps_m = np.hypot(*(points - previous).T)
@@ -110,9 +120,9 @@ class Floor:
         """Return the world positions (N, 2) of cells (N, 2) given as row, column."""
         return self.world_from_raster.apply((cells[:, ::-1] + 0.5) * self.cell_m)
 
-    def _rasterise(self, shape: tuple[int, int], cap_m: float) -> Array:
+    def _rasterise(self, world: World, shape: tuple[int, int], cap_m: float) -> Array:
         raster_from_world = self.world_from_raster.inverse()
-        boxes, circles = self._world.boxes.copy(), self._world.circles.copy()
+        boxes, circles = world.boxes.copy(), world.circles.copy()
         for shapes in (boxes, circles):
             shapes[:, :2] = raster_from_world.apply(shapes[:, :2])
         boxes[:, 4] += raster_from_world.yaw
@@ -180,6 +190,15 @@ class Floor:
         row_starts = np.append(0, np.cumsum(joined.sum(axis=1)))
         graph = sparse.csr_matrix((lengths, neighbours[joined] - 1, row_starts), (count, count))
         return node_ids, graph
+
+
+def building_plan(world: World) -> GridMap:
+    """Return a map of the fixed solids, with doors open and nothing of what comes and goes."""
+    boxes = world.boxes.copy()
+    # A wall thinner than a cell could fall between the cells' centres.
+    boxes[:, 2:4] = np.maximum(boxes[:, 2:4], _frame(world, OPEN_MARGIN_M)[1] * 0.501)
+    floor = Floor(replace(world, boxes=world.boxes if world.extent else boxes, obstacles=()), 0.0)
+    return GridMap(floor.indoors, floor.cell_m, floor.world_from_raster, floor.clearances_m <= 1e-6)
 
 
 def _frame(world: World, margin_m: float) -> tuple[Pose, float, tuple[int, int]]:

@@ -10,10 +10,8 @@ from toponav.geometry import Array, Pose
 from toponav.jit import kernel
 from toponav.messages import Mount, Scan
 from toponav.robot import Lidar
+from toponav.sim.outlines import Outlines
 from toponav.sim.world import World
-
-_BIN_M = 0.6
-_MAX_BINS = 1000  # along each axis
 
 
 class SimLidar:
@@ -25,59 +23,24 @@ class SimLidar:
         self._first_rad = -view_rad / 2
         angles = self._first_rad + np.arange(lidar.beams) * self._step_rad
         self._directions = np.column_stack((np.cos(angles), np.sin(angles)))
-        # One table for both: x0, y0, x1, y1, radius.
-        segments = np.pad(world.segments, ((0, 0), (0, 1)))
-        self._shapes = np.vstack((segments, world.circles[:, (0, 1, 0, 1, 2)]))
-        self._bins = _sort_into_bins(self._shapes)
+        self.outlines = Outlines(world)
 
-    def scan(self, world_from_base: Pose, stamp_s: float) -> Scan:
-        """Return a scan coded by REP 117: +inf for no return, -inf for too near."""
-        lidar = self._lidar
-        ranges_m = cast(
-            self._shapes,
-            *self._bins,
-            self._directions,
-            *(world_from_base @ self.mount.base_from_lidar),
-            self._rng.standard_normal(lidar.beams, np.float32),
-            (lidar.noise_m, lidar.range_min_m, lidar.range_max_m),
-        )
+    def scan(self, world_from_base: Pose, stamp_s: float, discs: Array | None = None) -> Scan:
+        """Return a scan coded by REP 117: +inf for no return, -inf for too near.
+
+        Each row of `discs` begins with the x, y and radius of something that moves.
+        """
+        lidar, pose = self._lidar, world_from_base @ self.mount.base_from_lidar
+        noise = self._rng.standard_normal(lidar.beams, np.float32)
+        sensor = (lidar.noise_m, lidar.range_min_m, lidar.range_max_m)
+        ranges_m = cast(*self.outlines.tables, self._directions, *pose, noise, sensor)
+        if discs is not None:
+            first_rad = pose.yaw + self._first_rad
+            add_discs(ranges_m, discs, pose.x, pose.y, first_rad, self._step_rad, noise, sensor)
         limits = (lidar.range_min_m, lidar.range_max_m)
         # A LaserScan holds these in single precision.
         header = np.array((self._first_rad, self._step_rad, *limits), np.float32).tolist()
         return Scan(stamp_s, header[0], header[1], header[2], header[3], ranges_m)
-
-
-def _sort_into_bins(
-    shapes: Array,
-) -> tuple[Array, Array, tuple[float, float, float], tuple[int, int]]:
-    """Return each bin's first entry, the shapes by bin, and the bins' frame and count."""
-    ends, radius_m = shapes[:, :4].reshape(-1, 2, 2), shapes[:, 4:]
-    low = (
-        (ends.min(axis=1) - radius_m).min(axis=0, initial=math.inf) if len(shapes) else np.zeros(2)
-    )
-    high = (ends.max(axis=1) + radius_m).max(axis=0, initial=-math.inf) if len(shapes) else low
-    bin_m = max(_BIN_M, float((high - low).max()) / _MAX_BINS)
-    low = low - bin_m / 2
-    columns, rows = ((high - low) / bin_m).astype(int) + 2
-    # A long segment is binned piece by piece, or a diagonal one would fill its whole box.
-    pieces = (np.hypot(*(ends[:, 1] - ends[:, 0]).T) / bin_m).astype(int) + 1
-    owner, k = _counted(pieces)
-    step = (ends[:, 1] - ends[:, 0])[owner] / pieces[owner, None]
-    middle = ends[owner, 0] + step * (k[:, None] + 0.5) - low
-    half = np.abs(step) / 2 + radius_m[owner] + 1e-6
-    first, last = ((middle - half) / bin_m).astype(int), ((middle + half) / bin_m).astype(int)
-    span = last - first + 1
-    piece, k = _counted(span.prod(axis=1))
-    bins = (first[piece, 1] + k // span[piece, 0]) * columns + first[piece, 0] + k % span[piece, 0]
-    bins, members = np.divmod(np.unique(bins * len(shapes) + owner[piece]), max(len(shapes), 1))
-    starts = np.searchsorted(bins, np.arange(rows * columns + 1))
-    return starts, members, (float(low[0]), float(low[1]), bin_m), (int(rows), int(columns))
-
-
-def _counted(counts: Array) -> tuple[Array, Array]:
-    """Return (i, k) for every k below counts[i]."""
-    i = np.repeat(np.arange(len(counts)), counts)
-    return i, np.arange(len(i)) - (np.cumsum(counts) - counts)[i]
 
 
 @kernel
@@ -94,7 +57,7 @@ def cast(
     noise: Array,
     sensor: tuple[float, float, float],
 ) -> Array:
-    noise_m, min_m, max_m = sensor
+    max_m = sensor[2]
     rows, columns = size
     cos, sin, bin_m = math.cos(yaw_rad), math.sin(yaw_rad), frame[2]
     u, v = (x_m - frame[0]) / bin_m, (y_m - frame[1]) / bin_m
@@ -132,8 +95,41 @@ def cast(
                 next_x_m, column = next_x_m + per_column_m, column + (1 if dx > 0 else -1)
             else:
                 next_y_m, row = next_y_m + per_row_m, row + (1 if dy > 0 else -1)
-        nearest_m += noise_m * noise[i]
-        ranges_m[i] = (
-            math.inf if nearest_m > max_m else -math.inf if nearest_m < min_m else nearest_m
-        )
+        ranges_m[i] = _reading_m(nearest_m, noise[i], sensor)
     return ranges_m
+
+
+@kernel
+def add_discs(
+    ranges_m: Array,
+    discs: Array,
+    x_m: float,
+    y_m: float,
+    first_rad: float,
+    step_rad: float,
+    noise: Array,
+    sensor: tuple[float, float, float],
+) -> None:
+    """Shorten the beams that meet a disc, visiting no others. `first_rad` is in the world frame."""
+    for k in range(len(discs)):
+        dx, dy, radius_m = discs[k, 0] - x_m, discs[k, 1] - y_m, discs[k, 2]
+        centre_m = math.sqrt(dx * dx + dy * dy)
+        if not radius_m < centre_m < sensor[2] + radius_m + 6 * sensor[0]:
+            continue
+        half_rad = math.asin(radius_m / centre_m)
+        bearing_rad = (math.atan2(dy, dx) - first_rad) % math.tau
+        for turn_rad in (-math.tau, 0.0, math.tau):  # a disc may straddle the first beam
+            middle_rad = bearing_rad + turn_rad
+            first = max(math.ceil((middle_rad - half_rad) / step_rad), 0)
+            last = min(math.floor((middle_rad + half_rad) / step_rad), len(ranges_m) - 1)
+            for i in range(first, last + 1):
+                along_m = centre_m * math.cos(i * step_rad - middle_rad)
+                along_m -= math.sqrt(max(radius_m**2 - centre_m**2 + along_m**2, 0.0))
+                ranges_m[i] = min(ranges_m[i], _reading_m(along_m, noise[i], sensor))
+
+
+@kernel
+def _reading_m(true_m: float, noise: float, sensor: tuple[float, float, float]) -> float:
+    noise_m, min_m, max_m = sensor
+    range_m = true_m + noise_m * noise
+    return math.inf if range_m > max_m else -math.inf if range_m < min_m else range_m

@@ -10,6 +10,7 @@ from toponav.geometry import Pose
 from toponav.messages import Command, Message, Odometry
 from toponav.robot import Robot
 from toponav.settings import CONTROL_PERIOD_S
+from toponav.sim.changes import Changes
 from toponav.sim.lidar import SimLidar
 from toponav.sim.world import World
 
@@ -34,6 +35,10 @@ class Simulation:
         self._odom_from_base, self._error = Pose(), odometry_error
         self._scans_per_tick = robot.lidar.rate_hz * CONTROL_PERIOD_S
         self._ticks = self._scans = 0
+        self.trip = 0  # the referee counts them, and the world changes with them
+        self.changes: Changes | None = None
+        if world.obstacles or world.floors or world.people:
+            self.changes = Changes(world, robot, seed, self.body, self.lidar.outlines)
 
     @property
     def now_s(self) -> float:
@@ -46,6 +51,8 @@ class Simulation:
     def tick(self) -> list[Message]:
         """Advance one control period. Returns odometry, and any scan."""
         body, before = self.body, self.body.world_from_base
+        if self.changes:
+            self.changes.advance(self.trip, self.now_s - START_S, CONTROL_PERIOD_S)
         body.advance(CONTROL_PERIOD_S)
         scan_due = self._scans <= self._ticks * self._scans_per_tick + 1e-9
         self._ticks += 1
@@ -58,5 +65,6 @@ class Simulation:
         ]
         if scan_due:
             self._scans += 1
-            said.append(self.lidar.scan(body.world_from_base, now_s))
+            people = self.changes.people if self.changes else None
+            said.append(self.lidar.scan(body.world_from_base, now_s, people))
         return said

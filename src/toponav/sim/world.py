@@ -1,19 +1,66 @@
-"""The simulated truth: boxes and cylinders on a flat floor."""
+"""The simulated truth: boxes and cylinders on a flat floor, and the things that change."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from toponav.geometry import Array, Pose
+from toponav.sim.presence import ALWAYS, Presence
 
 # Centre x, y, half length, half width, yaw.
 Box = tuple[float, float, float, float, float]
 # Centre x, y, radius.
 Circle = tuple[float, float, float]
+Point = tuple[float, float]
+
+PERSON_RADIUS_M = 0.22
+DOOR_THICKNESS_M = 0.06
+
+
+class Shape(NamedTuple):
+    """A box, or with `radius_m` in place of its sides, a disc. `Shape(*box)` takes a `Box`."""
+
+    x: float
+    y: float
+    half_length_m: float = 0.0
+    half_width_m: float = 0.0
+    yaw: float = 0.0
+    radius_m: float = 0.0
+
+    def distance_m(self, x: Array | float, y: Array | float) -> Array:
+        """Return the signed distance from points."""
+        return np.asarray(box_distance_m(self[:5], x, y) - self.radius_m)
+
+
+class Obstacle(NamedTuple):
+    """A solid that comes and goes. A door is one that is there while it is shut."""
+
+    shape: Shape
+    present: Presence = ALWAYS
+    door: bool = False
+
+
+class SlowFloor(NamedTuple):
+    """Where the base achieves only a share of the speed and turn rate that it is commanded."""
+
+    shape: Shape
+    speed_share: float
+    present: Presence = ALWAYS
+
+
+class People(NamedTuple):
+    """A crowd that mills about in `shape`, walkers along `route`, or with neither, wanderers."""
+
+    size: int
+    shape: Shape | None = None
+    route: tuple[Point, ...] = ()  # there and back, or round and round if it ends where it begins
+    speed_mps: float = 0.8
+    present: Presence = ALWAYS
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +74,10 @@ class World:
     start: Pose | None = None
     extent: Box | None = None  # everything beyond it is solid; worlds made from maps have one
     low: World | None = None  # solids below the scan plane: they stop the body, and give no return
+    obstacles: tuple[Obstacle, ...] = ()
+    floors: tuple[SlowFloor, ...] = ()
+    people: tuple[People, ...] = ()
+    stations: tuple[Point, ...] = ()
 
     @classmethod
     def of_shapes(
@@ -43,8 +94,23 @@ class World:
         circle_rows = np.array(circles, dtype=np.float64).reshape(-1, 3)
         return cls(name, box_rows, circle_rows, segments, start)
 
+    def with_solids(self, shapes: Sequence[Shape]) -> World:
+        """Return this world with more fixed solids."""
+        boxes = [shape[:5] for shape in shapes if not shape.radius_m]
+        more = World.of_shapes("", boxes, [(s.x, s.y, s.radius_m) for s in shapes if s.radius_m])
+        return replace(
+            self,
+            boxes=np.vstack((self.boxes, more.boxes)),
+            circles=np.vstack((self.circles, more.circles)),
+            segments=np.vstack((self.segments, more.segments)),
+        )
+
+    def all_shut(self) -> World:
+        """Return this world with every door shut and every obstacle there for good."""
+        return replace(self.with_solids([item.shape for item in self.obstacles]), obstacles=())
+
     def clearance_m(self, x: float, y: float) -> float:
-        """Return the distance to the nearest solid: 0 or less inside one, inf if there is none."""
+        """Return the distance to the nearest fixed solid: 0 or less inside one, inf with none."""
         nearest_m = min(
             box_distance_m(self.boxes.T, x, y).min(initial=math.inf),
             circle_distance_m(self.circles.T, x, y).min(initial=math.inf),

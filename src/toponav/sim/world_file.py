@@ -6,7 +6,7 @@ import dataclasses
 import os
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -14,13 +14,11 @@ from toponav.files import Model, read_yaml, refusal, suggest, validate
 from toponav.geometry import Pose, wrap
 from toponav.mapping.map_file import Coordinate, map_from_yaml
 from toponav.paths import shipped
+from toponav.sim.changes_file import ChangesFile, Length, Place, with_changes
 from toponav.sim.gazebo import load_gazebo
 from toponav.sim.generators import GENERATORS
 from toponav.sim.grid_world import world_from_grid
 from toponav.sim.world import Box, Circle, World, wall
-
-_Length = Annotated[float, Field(gt=0.0, le=5_000.0)]
-_Point = tuple[Coordinate, Coordinate]
 
 
 class _Solid(Model):
@@ -28,23 +26,23 @@ class _Solid(Model):
 
 
 class _Wall(_Solid):
-    points: list[_Point] = Field(min_length=2)
+    points: list[Place] = Field(min_length=2)
     closed: bool = False
-    thickness_m: _Length = 0.1
+    thickness_m: Length = 0.1
 
 
 class _Box(_Solid):
-    at: _Point
-    size_m: tuple[_Length, _Length]
+    at: Place
+    size_m: tuple[Length, Length]
     yaw_rad: float = 0.0
 
 
 class _Cylinder(_Solid):
-    at: _Point
-    radius_m: _Length
+    at: Place
+    radius_m: Length
 
 
-class _WorldFile(Model):
+class _WorldFile(ChangesFile):
     name: str | None = None
     generator: Literal["office", "warehouse", "maze", "clutter"] | None = None
     seed: int | None = Field(None, ge=0)
@@ -102,7 +100,7 @@ def _build(file: _WorldFile, path: Path, seed: int) -> World:
         world = dataclasses.replace(world, low=World.of_shapes(world.name, *low))
     if start and min(w.clearance_m(start.x, start.y) for w in (world, world.low) if w) <= 0.0:
         raise refusal(path, f"start: ({start.x:g}, {start.y:g}) is inside a wall or obstacle")
-    return world
+    return with_changes(world, file, path)
 
 
 def _shapes(file: _WorldFile, low: bool) -> tuple[list[Box], list[Circle]]:
