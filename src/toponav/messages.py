@@ -83,6 +83,7 @@ class Location(Message):
     map_version: int
     lost: str  # why the pose cannot be trusted; empty when it can
     frame: str = MAP_FRAME  # has another name in a part of the site that is not yet joined to it
+    driven_m: float = 0.0  # on this site, in all runs: the clock by which experience ages
 
 
 @dataclass(slots=True)
@@ -150,11 +151,11 @@ class MapRequest(Message):
 
 @dataclass(slots=True)
 class Experience(Message):
-    """New estimates for directed edges: driving time over that on an empty, even floor."""
+    """A stretch that the robot drove, with its time over that on an empty, even floor."""
 
-    edge: Array  # int32
-    from_node: Array  # int32
-    slowness: Array
+    ends_map: Points
+    slowness: float
+    frame: str = MAP_FRAME
 
 
 @dataclass(slots=True)

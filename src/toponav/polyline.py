@@ -9,6 +9,17 @@ _WINDOW = 60
 
 
 @kernel
+def segment_gap_m(
+    x_m: float, y_m: float, ax_m: float, ay_m: float, bx_m: float, by_m: float
+) -> float:
+    dx, dy = bx_m - ax_m, by_m - ay_m
+    share = min(
+        max(((x_m - ax_m) * dx + (y_m - ay_m) * dy) / (dx * dx + dy * dy + 1e-12), 0.0), 1.0
+    )
+    return math.sqrt((ax_m + share * dx - x_m) ** 2 + (ay_m + share * dy - y_m) ** 2)
+
+
+@kernel
 def locate(points: Array, x_m: float, y_m: float, after: float) -> tuple[float, float]:
     """Return the fractional index, from `after` on, of a polyline's nearest place; and the gap.
 

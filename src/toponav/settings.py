@@ -57,6 +57,7 @@ def _controller(value: str) -> str:
 
 
 Namespace = Annotated[str, AfterValidator(_namespace)]
+PlannerName = Literal["topological", "multiscale"]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Start = Annotated[tuple[float, float, float], _pose_reader("X,Y,YAW", (3,))]
 Target = Annotated[tuple[float, ...], _pose_reader("X,Y or X,Y,YAW", (2, 3))]
@@ -72,7 +73,7 @@ class Settings(Model):
     )
     keepout: UserPath | None = Field(None, description="A map_server YAML of forbidden places.")
     start: Start | None = Field(None, description="X,Y,YAW of the robot in the map frame.")
-    planner: Literal["topological"] = Field("topological", description="Who chooses the route.")
+    planner: PlannerName = Field("multiscale", description="Who chooses the route.")
     controller: Annotated[str, AfterValidator(_controller)] = Field(
         "follower", description="Who drives along it: follower, learned, or an .onnx file."
     )
@@ -80,7 +81,10 @@ class Settings(Model):
         0.8, ge=0.4, le=1.5, description="Least distance between graph nodes in open space."
     )
     learning_rate: float = Field(
-        0.5, ge=0, le=1, description="Share of an edge's error in time that one crossing corrects."
+        0.2, ge=0, le=1, description="Least share of an edge's error that a crossing corrects."
+    )
+    exploration: float = Field(
+        0.6, ge=0, le=5, description="Most that checking on a better way may add to a trip's time."
     )
     patience_s: float = Field(
         5.0, ge=0, le=3600, description="Wait for a way to open before calling a goal unreachable."

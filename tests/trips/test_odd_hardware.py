@@ -213,6 +213,6 @@ def test_a_recording_played_three_times_gives_a_pose_and_commands_on_each_pass(s
         assert not places[-1].lost
         assert places[-1].map_from_base.distance_m(Pose(10, 2)) < 0.3
         assert sum(m.speed_mps > 0.2 for m in said if isinstance(m, Command)) > len(ticks) / 2
-        learned = np.concatenate([m.slowness for m in said if isinstance(m, Experience)])
+        learned = np.array([m.slowness for m in said if isinstance(m, Experience)])
         assert 1 <= learned.min() <= learned.max() < 2
         assert not any(m.event == "stalled" for m in said if isinstance(m, Report))

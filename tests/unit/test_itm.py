@@ -8,7 +8,7 @@ from scipy import ndimage, sparse
 from toponav.geometry import Pose
 from toponav.mapping import itm
 from toponav.mapping.field import KNOWN, Field
-from toponav.mapping.graph import EDGE_ROW, NODE_ROW, OPEN, RETIRED, Graph
+from toponav.mapping.graph import NODE_ROW, OPEN, RETIRED, Graph, untried_edges
 from toponav.mapping.map_file import GridMap
 from toponav.mapping.site import Site
 from toponav.robot import load_robot
@@ -22,11 +22,9 @@ def open_field():
 
 
 def grown(nodes, edges, samples, field=None, slowness=(1, 1, 0)):
-    graph = Graph()
-    graph.put(
-        np.array([(k, *xy, 0) for k, xy in enumerate(nodes)], NODE_ROW),
-        np.array([(k, *ends, OPEN, 0.5, *slowness) for k, ends in enumerate(edges)], EDGE_ROW),
-    )
+    graph, rows = Graph(), untried_edges(np.array(edges))
+    rows[["slowness_ab", "slowness_ba", "crossings_ab"]] = slowness
+    graph.put(np.array([(k, *xy, 0) for k, xy in enumerate(nodes)], NODE_ROW), rows)
     scratch = np.empty((2, itm.MAX_MATCHES), np.int64), np.empty(itm.MAX_MATCHES)
     for x, y in samples:
         graph.reserve(1, 60)

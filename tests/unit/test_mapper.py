@@ -94,7 +94,7 @@ def test_nodes_and_free_space_move_with_their_keyframes():
     for x in (1.5, 3.0, 4.5, 6.5):
         look(mapper, FURNISHED, Pose(x, 2.0, 0.0))
     site, shift = mapper.site, Pose(20.0, -3.0, 0.7)
-    site.add_experience(Experience(0.0, [0], [site.graph.edges["a"][0]], [2.5]))
+    site.graph.edges["slowness_ab"][0] = 2.5
     xy, edges = site.graph.node_xy, site.graph.edge_rows()
     site.move_keyframes(np.array([shift @ Pose(*pose) for pose in site.poses]))
     assert np.allclose(site.graph.node_xy[: len(xy)], shift.apply(xy))
@@ -116,7 +116,8 @@ def remember(folder, **given):
     mapper = mapper_with(memory=folder, **given)
     look(mapper, FURNISHED, Pose(5.0, 2.5, 0.0))
     look(mapper, FURNISHED)
-    mapper.take(Experience(0.0, [1], [mapper.site.graph.edges["b"][1]], [3.0]))
+    ends = mapper.site.graph.edges[["b", "a"]][1].item()
+    mapper.take(Experience(0.0, mapper.site.graph.node_xy[list(ends)], 3.0))
     mapper.close()
     return mapper.site
 

@@ -9,7 +9,7 @@ from tests.support.worlds import room
 from toponav.geometry import Pose, arc_lengths_m
 from toponav.learning.td import q_update
 from toponav.mapping.field import KNOWN
-from toponav.mapping.graph import CLOSED, EDGE_ROW, NODE_ROW, OPEN
+from toponav.mapping.graph import CLOSED, NODE_ROW, OPEN, untried_edges
 from toponav.messages import (
     Cancel,
     Experience,
@@ -25,8 +25,9 @@ from toponav.messages import (
 )
 from toponav.navigator import Navigator
 from toponav.planning.failures import NoRoute
+from toponav.planning.learner import PLANNERS
 from toponav.planning.planner import Planner
-from toponav.planning.topological import Topological
+from toponav.planning.router import Router
 from toponav.planning.waypoints import Round
 from toponav.robot import load_robot
 from toponav.settings import Settings
@@ -37,12 +38,15 @@ BODY = load_robot("turtlebot4").body
 def update_of(nodes, edges, cells=None):
     """A seen, empty floor 24 m square. An edge is (a, b, slowness, state)."""
     cells = np.full((480, 480), KNOWN, np.uint8) if cells is None else cells
+    rows = untried_edges(np.array([edge[:2] for edge in edges]))
+    rows["slowness_ab"] = rows["slowness_ba"] = [edge[2] for edge in edges]
+    rows["state"] = [edge[3] for edge in edges]
     return MapUpdate(
         0.0,
         1,
         True,
         np.array([(k, *xy, 0) for k, xy in enumerate(nodes)], NODE_ROW),
-        np.array([(k, a, b, st, 0.5, s, s, 0) for k, (a, b, s, st) in enumerate(edges)], EDGE_ROW),
+        rows,
         *(-2.0, -2.0, 0.05, 0.5, 60, 60),
         np.arange(3600, dtype=np.int32),
         cells.reshape(60, 8, 60, 8).swapaxes(1, 2).ravel(),
@@ -50,10 +54,10 @@ def update_of(nodes, edges, cells=None):
 
 
 def plan(nodes, edges, start, goal, cells=None):
-    router = Topological(BODY, 0.8)
+    router = Router(BODY, 0.8, PLANNERS["topological"])
     router.apply(update_of(nodes, edges, cells))
-    route = router.plan(router.terrain(learned=True), Pose(*start), Pose(*goal))
-    return route, router.value_s * BODY.speed_mps
+    route = router.plan(router.terrain(), Pose(*start), Pose(*goal))
+    return route, router.values_s(Pose(*goal)) * BODY.speed_mps
 
 
 CHAIN = [(3.0 * k, 0.0) for k in range(6)], [(k, k + 1, 1, OPEN) for k in range(5)]
@@ -66,7 +70,7 @@ def test_the_q_update():
 def test_one_sweep_values_a_whole_chain():
     route, values = plan(*CHAIN, (15.0, 0.0), (0.0, 0.0))
     assert values == pytest.approx([0, 3, 6, 9, 12, 15])
-    assert route.edges.tolist() == [4, 3, 2, 1, 0]
+    assert route.choice.way.edges.tolist() == [4, 3, 2, 1, 0]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -87,7 +91,7 @@ def test_a_closed_edge_leaves_no_stale_value_to_shuttle_by():
     edges = [(0, 1, 1, OPEN), (1, 2, 1, CLOSED), (0, 2, 10, OPEN)]
     route, values = plan(nodes, edges, nodes[1], nodes[2])
     assert values == pytest.approx([50, 53, 0])
-    assert route.nodes.tolist() == [1, 0, 2]
+    assert route.choice.way.nodes.tolist() == [1, 0, 2]
 
 
 def test_smoothing_keeps_off_a_slow_edge():
@@ -110,7 +114,7 @@ def test_a_start_joins_by_driving_distance_not_by_the_node_behind_a_wall():
     nodes = [(5.18, 1.0), (4.0, 2.3), (4.0, 7.0), (6.0, 7.0), (6.0, 3.0)]
     edges = [(1, 2, 1, OPEN), (2, 3, 1, OPEN), (3, 4, 1, OPEN), (4, 0, 1, OPEN)]
     route, _ = plan(nodes, edges, (4.78, 1.0), (6.0, 3.0), walled())
-    assert route.nodes[0] == 1
+    assert route.choice.way.nodes[0] == 1
     assert route.points[:, 1].max() > 6.2
 
 
@@ -146,23 +150,27 @@ def crawl(interruption=None, slowness=3.0):
 
 
 def learned(said):
-    return {int(m.edge[0]): m.slowness[0] for m in said if isinstance(m, Experience)}
+    """Return where each timed stretch began, where it ended, and its slowness."""
+    stretches = [(*m.ends_map[:, 0], m.slowness) for m in said if isinstance(m, Experience)]
+    return np.array(stretches).reshape(-1, 3).T
 
 
-def test_each_crossing_moves_its_edge_towards_the_time_it_took():
-    assert learned(crawl()) == pytest.approx({1: 2.0, 2: 2.0, 3: 2.0}, rel=1e-3)
+def test_each_stretch_is_timed_once():
+    starts, ends, slowness = learned(crawl())
+    assert slowness == pytest.approx(3.0)
+    assert starts[1:] == pytest.approx(ends[:-1])
+    assert ends[-1] - starts[0] > 12
 
 
 def test_a_paused_stretch_teaches_nothing():
-    assert set(learned(crawl([GuardState(0.0, "stale", True), GuardState(0.0, "", False)]))) == {
-        2,
-        3,
-    }
+    starts, ends, _ = learned(crawl([GuardState(0.0, "stale", True), GuardState(0.0, "", False)]))
+    assert not ((starts < 4.6) & (ends > 4.4)).any()
+    assert ends[-1] > 12
 
 
 def test_a_canceled_trip_stops_and_teaches_no_more():
     said = crawl([Cancel(0.0, 0)])
-    assert learned(said) == {}
+    assert learned(said)[1].max() < 4.5
     assert [m.outcome for m in said if isinstance(m, Outcome)] == ["canceled"]
     assert len([m for m in said if isinstance(m, Route)][-1].points_map) == 0
 
@@ -187,7 +195,7 @@ def test_a_planner_that_missed_an_update_asks_for_the_whole_map():
 
 
 def test_the_robots_own_trail_leads_out_of_a_spot_that_the_graph_misses():
-    router = Topological(BODY, 0.8)
+    router = Router(BODY, 0.8, PLANNERS["topological"])
     router.apply(update_of([(6.0, 7.0), (6.0, 3.0)], [(0, 1, 1, OPEN)], walled()))
     trail = np.array([*((4.0, y) for y in np.arange(1, 7, 0.1)), (4.5, 7.0)])
     ends = (router.terrain(), Pose(4.0, 1.0), Pose(6.0, 3.0))
@@ -277,7 +285,8 @@ def test_nothing_is_learned_across_a_jump(jump):
         shift = Pose(-0.3 * (after and jump == "pose"))
         lost = "no match" * (k == 45 and jump == "lost")
         said += tell(planner, now_s, at(now_s, k * 0.1 + shift.x, lost=lost, map_from_odom=shift))
-    assert learned(said) == pytest.approx({2: 2.0, 3: 2.0}, rel=1e-3)
+    assert learned(said)[2] == pytest.approx(3.0)
+    assert learned(said)[1].max() > 12
 
 
 @pytest.mark.parametrize("map_first", [False, True])

@@ -22,9 +22,20 @@ EDGE_ROW = np.dtype(
         ("b", "i4"),
         ("state", "u1"),
         ("clearance_m", "f4"),
+        # The rest is experience. Slowness is time over that at top speed.
         ("slowness_ab", "f4"),
         ("slowness_ba", "f4"),
-        ("crossings", "i4"),
+        ("spread_ab", "f4"),
+        ("spread_ba", "f4"),
+        ("crossings_ab", "f4"),  # the weight of the two above
+        ("crossings_ba", "f4"),
+        ("latest_slowness", "f4"),
+        ("crossed_m", "f8"),  # how far the robot had driven at the time
+        ("sightings", "i4"),  # a history, in which a visit that found it shut is a failure
+        ("seen_m", "f8"),
+        ("shut_for_s", "f4"),  # on the latest visit, unless it has since opened
+        ("watched_s", "f4"),  # while shut, on all visits
+        ("cleared", "f4"),  # how often it opened while watched
     ]
 )
 # Linked lists join a node's edges and a bucket's nodes.
@@ -32,7 +43,8 @@ _NODE = np.dtype(
     [*NODE_ROW.descr, ("first_edge", "i4"), ("next_in_bucket", "i4"), ("mark", "i8")], align=True
 )
 _EDGE = np.dtype(
-    [*EDGE_ROW.descr, ("next_of_a", "i4"), ("next_of_b", "i4"), ("changed", "?")], align=True
+    [*EDGE_ROW.descr, ("next_of_a", "i4"), ("next_of_b", "i4"), ("changed", "?"), ("refused", "?")],
+    align=True,
 )
 _NODE_COLUMNS, _EDGE_COLUMNS = list(NODE_ROW.names or ()), list(EDGE_ROW.names or ())
 
@@ -80,20 +92,28 @@ class Graph:
     def put(self, node_rows: Array, edge_rows: Array) -> None:
         """Append new nodes, and append or overwrite edges. Rows come in order of id."""
         self.reserve(len(node_rows), len(edge_rows))
-        _put(self.net, node_rows.astype(NODE_ROW), edge_rows.astype(EDGE_ROW))
+        edge_rows = edge_rows.astype(EDGE_ROW)
+        _link(self.net, node_rows.astype(NODE_ROW), edge_rows)
+        self.net.edges[_EDGE_COLUMNS][edge_rows["id"]] = edge_rows
+
+
+def untried_edges(ends: Array) -> Array:
+    """Return the rows of open edges between pairs of nodes (E, 2)."""
+    rows = np.zeros(len(ends), EDGE_ROW)
+    rows["id"], rows["state"] = np.arange(len(ends)), OPEN
+    rows["a"], rows["b"] = np.reshape(ends, (-1, 2)).T
+    rows["slowness_ab"] = rows["slowness_ba"] = 1.0
+    return rows
 
 
 @kernel
-def _put(net: Net, node_rows: Array, edge_rows: Array) -> None:
+def _link(net: Net, node_rows: Array, edge_rows: Array) -> None:
     for row in node_rows:
         add_node(net, row["x"], row["y"], np.int64(row["keyframe"]))
     for row in edge_rows:
         if row["id"] >= net.counts[1]:
             add_edge(net, np.int64(row["a"]), np.int64(row["b"]), 0.0)
-        edge = net.edges[row["id"]]
-        edge["state"], edge["clearance_m"] = row["state"], row["clearance_m"]
-        edge["slowness_ab"], edge["slowness_ba"] = row["slowness_ab"], row["slowness_ba"]
-        edge["crossings"], edge["changed"] = row["crossings"], False
+        net.edges[row["id"]]["changed"] = False
 
 
 @kernel
@@ -118,6 +138,22 @@ def add_edge(net: Net, a: int | np.int64, b: int | np.int64, clearance_m: float)
     edge["next_of_a"], edge["next_of_b"] = net.nodes[a]["first_edge"], net.nodes[b]["first_edge"]
     net.nodes[a]["first_edge"] = net.nodes[b]["first_edge"] = e
     return e
+
+
+@kernel
+def inherit(edges: Array, e: int, old_e: int, same_way: bool) -> None:
+    """Give an edge whatever experience it lacks from one that it replaces."""
+    heir, old = edges[e], edges[old_e]
+    if heir["crossings_ab"] + heir["crossings_ba"] == 0.0:
+        there = (old["slowness_ab"], old["spread_ab"], old["crossings_ab"])
+        back = (old["slowness_ba"], old["spread_ba"], old["crossings_ba"])
+        heir["slowness_ab"], heir["spread_ab"], heir["crossings_ab"] = there if same_way else back
+        heir["slowness_ba"], heir["spread_ba"], heir["crossings_ba"] = back if same_way else there
+        heir["latest_slowness"], heir["crossed_m"] = old["latest_slowness"], old["crossed_m"]
+    if heir["sightings"] == 0:
+        heir["sightings"], heir["seen_m"] = old["sightings"], old["seen_m"]
+        heir["watched_s"], heir["cleared"] = old["watched_s"], old["cleared"]
+    heir["changed"] = True
 
 
 @kernel

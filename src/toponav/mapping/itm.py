@@ -36,6 +36,7 @@ from toponav.mapping.graph import (
     add_node,
     find_edge,
     first_edge,
+    inherit,
     nodes_near,
 )
 
@@ -106,13 +107,9 @@ def _join(net: Net, field: Field, a: int, b: int, rules: Rules) -> bool:
                 inside = _between(net.nodes, n, m, net.nodes[s]["x"], net.nodes[s]["y"])
                 if inside and second >= 0 and net.edges[second]["state"] == OPEN:
                     old["state"], old["changed"] = RETIRED, True
-                    for heir, start in ((net.edges[new], n), (net.edges[second], s)):
-                        if heir["crossings"] == 0 and old["crossings"] > 0:
-                            there, back = old["slowness_ab"], old["slowness_ba"]
-                            if (heir["a"] == start) != (old["a"] == n):
-                                there, back = back, there
-                            heir["slowness_ab"], heir["slowness_ba"] = there, back
-                            heir["crossings"], heir["changed"] = old["crossings"], True
+                    for heir, start in ((new, n), (second, s)):
+                        same_way = (net.edges[heir]["a"] == start) == (old["a"] == n)
+                        inherit(net.edges, heir, e, same_way)
             e = following
     return True
 

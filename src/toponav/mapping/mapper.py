@@ -12,6 +12,7 @@ import numpy as np
 from toponav import messages as m
 from toponav.geometry import Array, Pose, wrap
 from toponav.localisation.surfaces import of_sweep
+from toponav.mapping import experience
 from toponav.mapping.atlas import Atlas
 from toponav.mapping.field import by_tile
 from toponav.mapping.grid import SiteTooLarge
@@ -24,6 +25,7 @@ from toponav.robot import Body
 from toponav.settings import Settings
 
 _LOOK_EVERY_M, _LOOK_EVERY_RAD, _LOOK_EVERY_S = 0.2, 0.5, 0.6
+_MAX_STEP_M = 3.0  # between looks; more is a jump of odometry
 _SAVE_EVERY_S = 2.0
 _CORRECTION_TIMEOUT_S = 5.0
 _NO_TILES = np.empty(0, np.int64)
@@ -61,6 +63,11 @@ class Mapper:
         self._version = self._sent_nodes = 0
         self._saved_s = -math.inf
         self._corrected_s: float | None = None
+        self._passable_m, self._least_rate = body.passable_m, settings.learning_rate
+        # Whatever was seen before a restart was seen on another visit.
+        self._driven_m = 2 * experience.VISIT_M + max(
+            experience.latest_m(part.site.graph.edges) for part in self.atlas.parts
+        )
 
     @property
     def site(self) -> Site:
@@ -70,7 +77,7 @@ class Mapper:
         match message:
             case m.Sweep():
                 self._sweep = message
-            case m.Experience() | m.Report(event="stalled"):
+            case m.Experience() | m.Report(event="stalled" | "blocked"):
                 self._lessons.append(message)
             case m.MapRequest():
                 self._send_whole = True
@@ -102,10 +109,8 @@ class Mapper:
             atlas.lost or self._too_large,
         )
         pose = map_from_odom @ sweep.odom_from_base
-        return [
-            *out,
-            m.Location(sweep.stamp_s, map_from_odom, pose, self._version, lost, atlas.frame),
-        ]
+        state = (self._version, lost, atlas.frame, self._driven_m)
+        return [*out, m.Location(sweep.stamp_s, map_from_odom, pose, *state)]
 
     def close(self) -> None:
         if self._keeper:
@@ -127,21 +132,36 @@ class Mapper:
         lessons, self._lessons = self._lessons, []
         if self.atlas.lost or not self.site.views:
             return
+        net, driven_m, rate = self.site.graph.net, self._driven_m, self._least_rate
         for lesson in lessons:
-            if isinstance(lesson, m.Experience):
-                self.site.add_experience(lesson)
-            else:
-                self.site.add_hazard(lesson.x_map_m, lesson.y_map_m, self.atlas.part.tracker.anchor)
+            match lesson:
+                case m.Report(event="stalled", x_map_m=x_m, y_map_m=y_m):
+                    self.site.add_hazard(x_m, y_m, self.atlas.part.tracker.anchor)
+                case m.Report(x_map_m=x_m, y_map_m=y_m) if rate:
+                    experience.add_refusal(net, x_m, y_m, self._passable_m, driven_m)
+                case m.Experience() if rate and lesson.frame == self.atlas.frame:
+                    experience.add_stretch(net, lesson.ends_map, lesson.slowness, driven_m, rate)
+
+    def _watch_edges(self, sweep: m.Sweep, before: m.Sweep, pose: Pose) -> None:
+        """Advance the site's clock, and note which edges are open and which shut."""
+        self._driven_m += min(sweep.odom_from_base.distance_m(before.odom_from_base), _MAX_STEP_M)
+        elapsed_s = min(max(sweep.stamp_s - before.stamp_s, 0.05), 2 * _LOOK_EVERY_S)
+        if self._least_rate:
+            beams = ((pose @ sweep.base_from_fan)[:], sweep.step_rad, sweep.free_m, sweep.hit)
+            net = self.site.graph.net
+            experience.add_sightings(net, *beams, self._passable_m, self._driven_m, elapsed_s)
 
     def _look(self, sweep: m.Sweep) -> Array:
         """Localise, and learn from the sweep unless lost. Returns the tiles that changed."""
         atlas, revision, changed = self.atlas, self.atlas.revision, _NO_TILES
+        before = self._looked_at or sweep
         self._looked_at, self._too_large, redrawn = sweep, "", False
         try:
             self._adopt_served_map()
             view_rad = sweep.step_rad * len(sweep.free_m)
             if pose := atlas.look(of_sweep(sweep), sweep.odom_from_base, view_rad):
                 changed = atlas.part.add_sweep(sweep, pose)
+                self._watch_edges(sweep, before, pose)
                 if self._keeper and len(changed):
                     self._keeper.note_keyframe(atlas.part.tracker.anchor)
                 redrawn = atlas.part.redraw_if_stale()

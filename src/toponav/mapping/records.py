@@ -18,14 +18,15 @@ from toponav.mapping.part import Part
 from toponav.mapping.site import HAZARD, ON_PRIOR, View
 from toponav.messages import Sweep
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Every blob is a little-endian array. Each row of a part's tables begins with the part's number.
 SCHEMA = """
 CREATE TABLE facts (name TEXT PRIMARY KEY, value);
 CREATE TABLE nodes (part, id, x_m, y_m, keyframe, PRIMARY KEY (part, id));
 CREATE TABLE edges (
-    part, id, a, b, state, clearance_m, slowness_ab, slowness_ba, crossings,
-    PRIMARY KEY (part, id));
+    part, id, a, b, state, clearance_m, slowness_ab, slowness_ba, spread_ab, spread_ba,
+    crossings_ab, crossings_ba, latest_slowness, crossed_m, sightings, seen_m, shut_for_s,
+    watched_s, cleared, PRIMARY KEY (part, id));
 CREATE TABLE keyframes (part, id, x_m, y_m, yaw_rad, surfaces BLOB, PRIMARY KEY (part, id));
 CREATE TABLE views (
     part, id, sweep_order, base_x_m, base_y_m, base_yaw_rad, fan_x_m, fan_y_m, fan_yaw_rad,
@@ -91,7 +92,8 @@ def fill(part: Part, tables: dict[str, list[Row]]) -> None:
         and all(_within(table["keyframe"], ON_PRIOR, keyframes) for table in (nodes, site.hazards))
         and (edges["a"] != edges["b"]).all()
         and np.isfinite(nodes["x"].sum() + nodes["y"].sum() + site.poses.sum())
-        and (np.minimum(edges["slowness_ab"], edges["slowness_ba"]) > 0).all()
+        and (np.minimum(edges["slowness_ab"], edges["slowness_ba"]) >= 1).all()
+        and all(_within(edges[name], 0, np.inf) for name in EDGE_ROW.names or ())
     ):
         raise ValueError("its graph is damaged")
     site.graph.put(nodes, edges)
@@ -108,7 +110,7 @@ def fill(part: Part, tables: dict[str, list[Row]]) -> None:
         grid.redraw()
 
 
-def _within(values: Array, low: int, high: int) -> bool:
+def _within(values: Array, low: float, high: float) -> bool:
     return bool(((values >= low) & (values < high)).all())
 
 

@@ -11,7 +11,7 @@ from toponav.mapping import itm
 from toponav.mapping.graph import Graph
 from toponav.mapping.grid import Grid, cell_size_m
 from toponav.mapping.map_file import GridMap
-from toponav.messages import Experience, KeepOut, Sweep
+from toponav.messages import KeepOut, Sweep
 from toponav.robot import Body
 
 ON_PRIOR = -1  # the keyframe of nodes that came from the prior map, which never moves
@@ -118,17 +118,6 @@ class Site:
                     gaps_m = np.hypot(self.poses[:, 0] - node["x"], self.poses[:, 1] - node["y"])
                     node["keyframe"] = gaps_m.argmin()
         return changed
-
-    def add_experience(self, experience: Experience) -> None:
-        for e, start, slowness in zip(
-            experience.edge, experience.from_node, experience.slowness, strict=True
-        ):
-            # It may be about another part's graph, if the robot has just changed parts.
-            if e < len(self.graph.edges) and start in self.graph.edges[["a", "b"]][e].item():
-                edge = self.graph.edges[e]
-                edge["slowness_ab" if edge["a"] == start else "slowness_ba"] = slowness
-                edge["crossings"] += 1
-                edge["changed"] = True
 
     def add_hazard(self, x_m: float, y_m: float, keyframe: int) -> None:
         if not (np.hypot(self.hazards["x"] - x_m, self.hazards["y"] - y_m) < 0.05).any():

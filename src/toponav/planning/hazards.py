@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from toponav.geometry import Array, resample
+from toponav.planning.router import ROUTE_SPACING_M, Plan
 from toponav.planning.smoothing import smooth
 from toponav.planning.terrain import Terrain, line_cost_m, survey
-from toponav.planning.topological import ROUTE_SPACING_M, Plan
 
 _LEAD_POINTS = 8  # before and after a hazard, in which to swerve
 _SIDESTEPS_M = [side * 0.1 * k for k in range(1, 13) for side in (1, -1)]
@@ -33,6 +33,7 @@ def avoiding(terrain: Terrain, plan_on: Callable[[Terrain], Plan]) -> Plan:
     heedless = plan_on(terrain._replace(hazards=np.empty((0, 2))))
     if not near_hazard(terrain, heedless.points).any():
         return heedless
+    terrain = terrain._replace(slowness=heedless.floor)
     plans = [_swerving(terrain, plan) for plan in (heedless, plan_on(terrain))]
     return min(plans, key=lambda plan: (not plan.ends_at_goal, survey(terrain, plan.points)[0]))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,32 +13,32 @@ from toponav.geometry import Array, Pose, arc_lengths_m, resample
 from toponav.mapping.field import FORBIDDEN
 from toponav.planning.failures import MAX_GOAL_DISTANCE_M, TOO_FAR, NoRoute
 from toponav.planning.hazards import avoiding
+from toponav.planning.learner import Quest
+from toponav.planning.router import ROUTE_SPACING_M, Plan, Router
 from toponav.planning.terrain import Terrain, cell_at
-from toponav.planning.topological import ROUTE_SPACING_M, Plan, Topological
 
 _AHEAD_M = 6.0  # beyond the first pose: further than any robot needs to brake
 _MOST_LEGS = 20
 _SHARP_RAD = 1.9
+_NO_POINTS: Array = np.empty((0, 2))
 
 
 def plan_leg(
-    router: Topological,
+    router: Router,
     terrain: Terrain,
     start: Pose,
     goal: Pose,
-    worth_a_look: Array | None = None,
-    trail: Array | None = None,
+    quest: Quest | None = None,
+    trail: Array = _NO_POINTS,
 ) -> Plan:
     if not start.distance_m(goal) <= MAX_GOAL_DISTANCE_M:
         raise NoRoute(TOO_FAR)
-    plan_on = functools.partial(
-        router.plan, start=start, goal=goal, worth_a_look=worth_a_look, trail=trail
-    )
+    plan_on = functools.partial(router.plan, start=start, goal=goal, quest=quest, trail=trail)
     return avoiding(terrain, plan_on)
 
 
 def carry_on(
-    router: Topological, terrain: Terrain, first: Plan, goals: Sequence[Pose]
+    router: Router, terrain: Terrain, first: Plan, goals: Sequence[Pose]
 ) -> tuple[Plan, list[float]]:
     """Extend a leg through the next few goals. Also returns how far along it reaches each one.
 
@@ -62,12 +63,10 @@ def carry_on(
     if len(legs) == 1:
         return first, reached_m
     points = resample(np.vstack([leg.points for leg in legs]), ROUTE_SPACING_M)
-    nodes = np.concatenate([leg.nodes for leg in legs])
-    edges = np.concatenate([np.append(leg.edges, -1) for leg in legs])[:-1]
-    return Plan(points, nodes, edges, True), reached_m
+    return replace(first, points=points), reached_m
 
 
-def whole_path(router: Topological, terrain: Terrain, start: Pose, goals: Sequence[Pose]) -> Array:
+def whole_path(router: Router, terrain: Terrain, start: Pose, goals: Sequence[Pose]) -> Array:
     """Return the points (N, 2) of a way through all the goals."""
     legs: list[Array] = []
     for goal in goals:
@@ -84,7 +83,7 @@ def _way_out(terrain: Terrain, plan: Plan) -> Plan:
     """End a plan just outside the keep-out zone, so the robot cuts no corner and stays slow."""
     outside = (k for k, xy in enumerate(plan.points) if not _in_zone(terrain, xy))
     last = next(outside, len(plan.points))
-    return Plan(plan.points[: last + 1], plan.nodes[:0], plan.edges[:0], False)
+    return replace(plan, points=plan.points[: last + 1], ends_at_goal=False, shut=-1)
 
 
 def _length_m(plan: Plan) -> float:

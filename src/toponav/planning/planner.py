@@ -9,10 +9,9 @@ from typing import ClassVar
 import numpy as np
 
 from toponav.geometry import Array, Pose
-from toponav.learning.td import q_update
+from toponav.mapping.experience import RESEND_M
 from toponav.messages import (
     Cancel,
-    Experience,
     Goal,
     GuardState,
     Hazards,
@@ -25,11 +24,15 @@ from toponav.messages import (
     Route,
 )
 from toponav.planning import failures, legs
+from toponav.planning.exploration import Explorer
 from toponav.planning.failures import NoRoute
 from toponav.planning.hazards import near_hazard
+from toponav.planning.learner import PLANNERS, Quest
 from toponav.planning.progress import Progress
+from toponav.planning.risks import LONGEST_WAIT_S, edges_of
+from toponav.planning.router import ROUTE_SPACING_M, Plan, Router
+from toponav.planning.stopwatch import Stopwatch
 from toponav.planning.terrain import BLOCK_RADIUS_M, survey
-from toponav.planning.topological import Plan, Topological
 from toponav.planning.trail import Trail
 from toponav.planning.trip import Trip
 from toponav.planning.whereabouts import Whereabouts
@@ -37,12 +40,14 @@ from toponav.robot import Body
 from toponav.settings import Settings
 
 _RETHINK_S = 3.0  # while the route holds, but the map has changed
+_NEWS_S = 0.5  # after news of an edge that the choice of route hung on
 _RETRY_S = 1.0  # while there is no route
 _SETTLE_S = 0.5  # for a corrected pose and the map that goes with it both to arrive
 _OFF_ROUTE_M = 0.7
 _PASSED_M = 0.3  # this near to a pose on the way, the robot heads for the next
 _SWITCH_SHARE, _SWITCH_M = 0.03, 0.3  # what a new route must save, so that ties do not flip
-_LOOK_FROM_M, _LOOKED_M = 0.6, 2.0
+_LOOK_FROM_M, _LOOKED_M, _LOOK_S = 0.6, 2.0, 2.0
+_SHARP_RAD = 1.0
 _NO_POINTS = np.empty((0, 2))
 
 
@@ -59,7 +64,8 @@ class Planner:
 
     def __init__(self, body: Body, settings: Settings) -> None:
         self._body, self._settings = body, settings
-        self.router = Topological(body, settings.node_spacing_m)
+        self.router = Router(body, settings.node_spacing_m, PLANNERS[settings.planner])
+        self._explorer, self._stopwatch = Explorer(settings.exploration), Stopwatch(body)
         self.trip: Trip | None = None
         self.whereabouts = Whereabouts(body.speed_mps)
         self._hazards: Array = _NO_POINTS
@@ -91,8 +97,8 @@ class Planner:
             self._new_hazards = message
         elif isinstance(message, GuardState):
             self._paused = message.paused
-            if self.trip and self.trip.progress and message.paused:
-                self.trip.progress.interrupt()
+            if message.paused:
+                self._stopwatch.interrupt()
 
     def step(self, now_s: float) -> list[Message]:
         self._out, self._route = [], None
@@ -105,7 +111,7 @@ class Planner:
         if self._new_hazards:
             self._beware(self._new_hazards)
         if location := self._new_location:
-            self._new_location = None
+            self._new_location, self.router.driven_m = None, location.driven_m
             self._locate(location, now_s)
             # One behind is an update still on its way; a lasting gap is not.
             if location.map_version <= self.router.view.version or self._in_step_s is None:
@@ -128,12 +134,9 @@ class Planner:
         """Return the points (N, 2) of a way through the goals, and leave the trip as it is."""
         if not self.router.view.tiles.size:
             raise NoRoute(failures.NO_MAP)
-        values_s = self.router.value_s
-        try:
-            terrain = self.router.terrain(learned=True, hazards=self._hazards)
-            return legs.whole_path(self.router, terrain, start, goals)
-        finally:
-            self.router.value_s = values_s
+        return legs.whole_path(
+            self.router, self.router.terrain(hazards=self._hazards), start, goals
+        )
 
     def _said(self) -> list[Message]:
         return [*self._out, self._route] if self._route else self._out
@@ -143,13 +146,13 @@ class Planner:
         if not (self.router.apply(update) and (trip := self.trip)):
             return
         if not update.whole:
-            trip.looked.update(update.edges["id"].tolist())
+            if len(trip.awaited) and not trip.has_news:
+                trip.has_news = bool(np.isin(trip.awaited, update.edges["id"]).any())
             return
         self._shake(trip, now_s)
         trip.planned_s, trip.planned_version, trip.surveyed_version = -math.inf, -1, -1
-        if len(update.edges) < known_edges:  # another graph, in which the ids mean other edges
-            trip.spoiled = True
-            trip.looked.clear()
+        if len(update.edges) < known_edges:
+            trip.forget_edges()
 
     def _obey(self, order: Goal | Cancel, now_s: float) -> None:
         if isinstance(order, Goal):
@@ -215,8 +218,7 @@ class Planner:
     def _shake(self, trip: Trip, now_s: float) -> None:
         if trip.shaken_s is None:
             trip.shaken_s = now_s
-        if trip.progress:
-            trip.progress.interrupt()
+        self._stopwatch.interrupt()
 
     def _end(self, now_s: float, outcome: str, reason: str) -> None:
         assert self.trip
@@ -228,21 +230,24 @@ class Planner:
         if trip.progress:
             self._route = Route(now_s, trip.goal.goal_id, _NO_POINTS, False, math.nan)
         trip.progress, trip.planned_s = None, -math.inf
+        self._stopwatch.interrupt()
 
     def _pursue(self, trip: Trip, location: Location, now_s: float) -> None:
         pose, waited_s = location.map_from_base, abs(now_s - trip.planned_s)
         if not pose.distance_m(trip.targets[0]) <= failures.MAX_GOAL_DISTANCE_M:
             self._end(now_s, "unreachable", failures.TOO_FAR)
         elif (progress := trip.progress) is None:
-            if waited_s >= _RETRY_S:
+            if waited_s >= (_NEWS_S if trip.has_news else _RETRY_S):
                 self._plan(trip, location, now_s, None)
         else:
             if not trip.spoiled:
-                self._learn(progress, location, now_s)
+                self._learn(progress, location)
                 self._review(trip, progress)
             if trip.spoiled:
                 self._plan(trip, location, now_s, None)
-            elif trip.planned_version != self.router.view.version and waited_s >= _RETHINK_S:
+            elif trip.planned_version != self.router.view.version and waited_s >= (
+                _NEWS_S if trip.has_news else _RETHINK_S
+            ):
                 holds = progress.plan.ends_at_goal and trip.shortfall_m == 0
                 self._plan(trip, location, now_s, progress if holds else None)
 
@@ -254,59 +259,67 @@ class Planner:
             del trip.targets[0], trip.reached_m[0]
             trip.spoiled |= not trip.routed_to_goal
         if not progress.plan.ends_at_goal and progress.remaining_m < _LOOK_FROM_M:
-            trip.looked.update(self._edges_around(progress.plan.points[-1]))
             trip.spoiled = True
         if trip.surveyed_version != self.router.view.version and not trip.spoiled:
             trip.surveyed_version, before_m = self.router.view.version, trip.shortfall_m
             trip.shortfall_m = survey(self.router.terrain(), progress.ahead)[1]
             trip.spoiled = trip.shortfall_m > before_m + 1e-3
 
-    def _learn(self, progress: Progress, location: Location, now_s: float) -> None:
-        crossed = progress.advance(location.map_from_base, location.stamp_s)
-        if not crossed or self._paused:
-            return
-        edges, starts, measured = map(np.array, zip(*crossed, strict=True))
-        rows = self.router.view.graph.edges[edges]
-        expected = np.where(rows["a"] == starts, rows["slowness_ab"], rows["slowness_ba"])
-        # Q and its target share the next node's value, so it drops out of what is stored.
-        rate = self._settings.learning_rate
-        learned = [q_update(q, cost, 0.0, rate) for q, cost in zip(expected, measured, strict=True)]
-        self._out.append(
-            Experience(now_s, edges.astype("i4"), starts.astype("i4"), np.array(learned, float))
-        )
+    def _learn(self, progress: Progress, location: Location) -> None:
+        progress.advance(location.map_from_base)
+        if self._paused or progress.remaining_m < self._stopwatch.ramp_m:
+            self._stopwatch.interrupt()
+        elif experience := self._stopwatch.advance(location):
+            self._out.append(experience)
 
     def _plan(
         self, trip: Trip, location: Location, now_s: float, incumbent: Progress | None
     ) -> None:
         router, pose = self.router, location.map_from_base
         trip.planned_s, trip.planned_version, trip.spoiled = now_s, router.view.version, False
-        terrain = router.terrain(_clear_of(trip.blocks, pose), True, self._hazards)
-        worth_a_look = np.ones(len(router.view.graph.edges), bool)
-        worth_a_look[list(trip.looked)] = False
+        if trip.quest is None:
+            router.costs.begin_trip(location.driven_m)
+            trip.quest = Quest(location.driven_m - 2 * RESEND_M, self._explorer)
+        terrain = router.terrain(_clear_of(trip.blocks, pose), self._hazards)
         trail = location.map_from_odom.apply(self._trail.points_odom)
         try:
-            plan = legs.plan_leg(router, terrain, pose, trip.targets[0], worth_a_look, trail)
+            plan = legs.plan_leg(router, terrain, pose, trip.targets[0], trip.quest, trail)
         except NoRoute as error:
             if incumbent is None:
                 self._wait(trip, str(error), now_s)
             return
+        shut = np.array([plan.shut] * (plan.shut >= 0), np.int64)
+        trip.awaited = np.concatenate((shut, edges_of(plan.choice.avoided), trip.quest.pace[0]))
+        trip.has_news = False
+        if plan.shut >= 0 and len(plan.points) * ROUTE_SPACING_M < _LOOK_FROM_M + 0.2:
+            self._hold(trip, trip.quest, plan, now_s)
+            return
         plan, reached_m = legs.carry_on(router, terrain, plan, trip.targets[1:])
+        terrain = terrain._replace(slowness=plan.floor)
         cost_m, shortfall_m = survey(terrain, plan.points)
+        turn_m = self._turn_m(pose, plan)
         if incumbent and len(reached_m) <= len(trip.reached_m):
             to_beat_m = survey(terrain, incumbent.ahead)[0] * (1 - _SWITCH_SHARE) - _SWITCH_M
-            if (
-                len(reached_m) < len(trip.reached_m)
-                or cost_m + self._turn_m(pose, plan) > to_beat_m
-            ):
+            fewer = len(reached_m) < len(trip.reached_m) and plan.shut < 0
+            if fewer or cost_m + plan.beyond_m + turn_m > to_beat_m:
                 return
-        trip.progress = Progress(plan, router.view.graph, self._body)
+        if turn_m > _SHARP_RAD / self._body.yaw_rate_radps * 2 * self._body.speed_mps:
+            self._stopwatch.interrupt()
+        trip.progress, trip.held_since_s = Progress(plan, router.left_s(plan)), None
         trip.reached_m, trip.shortfall_m, trip.stuck_since_s = reached_m, shortfall_m, None
-        if len(self._hazards):  # their tolls take no time
-            cost_m = survey(terrain._replace(hazards=_NO_POINTS), plan.points)[0]
-        slowness = min(cost_m / max(trip.progress.length_m, 1e-6), 100.0)
-        trip.pace_spm = slowness / self._body.speed_mps
         yaw_rad = trip.targets[-1].yaw
         self._route = Route(now_s, trip.goal.goal_id, plan.points, trip.routed_to_goal, yaw_rad)
+
+    def _hold(self, trip: Trip, quest: Quest, plan: Plan, now_s: float) -> None:
+        """Stand before a closed edge while it is worth waiting for, and can be seen."""
+        self._drop_route(trip, now_s)
+        trip.planned_s, trip.stuck_since_s = now_s, None
+        if trip.held_since_s is None or now_s < trip.held_since_s:
+            trip.held_since_s = now_s
+        in_sight = self.router.view.graph.edges[plan.shut]["seen_m"] >= quest.since_m
+        if now_s - trip.held_since_s >= (LONGEST_WAIT_S if in_sight else _LOOK_S):
+            quest.banned = np.union1d(quest.banned, self._closed_around(plan.points[-1]))
+            quest.banned, trip.held_since_s = np.union1d(quest.banned, [plan.shut]), None
 
     def _wait(self, trip: Trip, reason: str, now_s: float) -> None:
         """Stand still for a while, since what blocks the way may be a person."""
@@ -328,10 +341,10 @@ class Planner:
         x_m, y_m = pose.inverse().apply(plan.points[min(5, len(plan.points) - 1)])
         return abs(math.atan2(y_m, x_m)) / self._body.yaw_rate_radps * 2 * self._body.speed_mps
 
-    def _edges_around(self, xy: Array) -> list[int]:
-        graph = self.router.view.graph
+    def _closed_around(self, xy: Array) -> Array:
+        graph, closed = self.router.view.graph, self.router.costs.closed
         near = np.hypot(*(graph.node_xy - xy).T) < _LOOKED_M
-        return list(np.flatnonzero(near[graph.edges["a"]] | near[graph.edges["b"]]).tolist())
+        return np.asarray(closed[near[graph.edges["a"][closed]] | near[graph.edges["b"][closed]]])
 
 
 def _clear_of(blocks: Array, pose: Pose) -> Array:

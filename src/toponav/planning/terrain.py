@@ -3,18 +3,19 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from toponav.geometry import Array
 from toponav.jit import kernel
 from toponav.mapping.field import CLOSEST, HYSTERESIS_M, IN_MARGIN, OCCUPIED, TILE, Field, probe
-from toponav.mapping.graph import OPEN
+from toponav.mapping.graph import OPEN, Net
+from toponav.polyline import segment_gap_m
 
 UNSEEN_FACTOR = 1.5  # unseen space is taken to be open, but a way through it is seldom straight
 BLOCK_RADIUS_M = 0.25
 _HAZARD_TOLL = 2000.0  # for each metre too near one, so that nearly any other way is better
 _HAZARD_SLACK_M = 0.02  # spacing a route evenly shaves its corners
 _SCRAPE_TOLL = 6.0  # counts only in the last few centimetres
-_SLOW_ENOUGH = 1.2  # smaller differences are the noise of cornering
-_SLOW_REACH_M = 0.6
 
 
 class Terrain(NamedTuple):
@@ -26,17 +27,6 @@ class Terrain(NamedTuple):
     passable_m: float
     comfortable_m: float
     tight_toll: float  # extra cost per metre at the least passable clearance
-
-
-@kernel
-def segment_gap_m(
-    x_m: float, y_m: float, ax_m: float, ay_m: float, bx_m: float, by_m: float
-) -> float:
-    dx, dy = bx_m - ax_m, by_m - ay_m
-    share = min(
-        max(((x_m - ax_m) * dx + (y_m - ay_m) * dy) / (dx * dx + dy * dy + 1e-12), 0.0), 1.0
-    )
-    return math.sqrt((ax_m + share * dx - x_m) ** 2 + (ay_m + share * dy - y_m) ** 2)
 
 
 @kernel
@@ -119,30 +109,30 @@ def line_cost_m(
 
 
 @kernel
-def edge_costs_m(terrain: Terrain, nodes: Array, edges: Array, ids: Array, costs_m: Array) -> None:
-    for e in ids:
-        a, b = nodes[edges[e]["a"]], nodes[edges[e]["b"]]
-        costs_m[e] = line_cost_m(terrain, a["x"], a["y"], b["x"], b["y"], -math.inf)
+def edge_costs_m(terrain: Terrain, net: Net, ids: Array) -> Array:
+    """Return what edges cost when they are open."""
+    costs_m = np.empty(len(ids))
+    for k in range(len(ids)):
+        edge = net.edges[ids[k]]
+        a, b = net.nodes[edge["a"]], net.nodes[edge["b"]]
+        costs_m[k] = math.hypot(b["x"] - a["x"], b["y"] - a["y"])
+        if edge["state"] == OPEN:
+            costs_m[k] = line_cost_m(terrain, a["x"], a["y"], b["x"], b["y"], -math.inf)
+    return costs_m
 
 
 @kernel
-def paint_slowness(field: Field, nodes: Array, edges: Array, slowness: Array) -> None:
-    """Spread what slow edges have taught to the tiles beside them, so short cuts pay it too."""
-    tile_m = TILE * field.cell_m
-    for edge in edges:
-        slowest = max(edge["slowness_ab"], edge["slowness_ba"])
-        if edge["state"] != OPEN or slowest < _SLOW_ENOUGH:
-            continue
-        a, b = nodes[edge["a"]], nodes[edge["b"]]
-        row0 = int((min(a["y"], b["y"]) - _SLOW_REACH_M - field.y_m) / tile_m)
-        row1 = int((max(a["y"], b["y"]) + _SLOW_REACH_M - field.y_m) / tile_m) + 1
-        column0 = int((min(a["x"], b["x"]) - _SLOW_REACH_M - field.x_m) / tile_m)
-        column1 = int((max(a["x"], b["x"]) + _SLOW_REACH_M - field.x_m) / tile_m) + 1
-        for row in range(max(row0, 0), min(row1, slowness.shape[0])):
-            for column in range(max(column0, 0), min(column1, slowness.shape[1])):
-                x_m, y_m = field.x_m + (column + 0.5) * tile_m, field.y_m + (row + 0.5) * tile_m
-                if segment_gap_m(x_m, y_m, a["x"], a["y"], b["x"], b["y"]) < _SLOW_REACH_M:
-                    slowness[row, column] = max(slowness[row, column], slowest)
+def edge_tolls_m(terrain: Terrain, net: Net) -> tuple[Array, Array]:
+    """Return the edges that blocks and hazards make dearer, and by how much."""
+    count = net.counts[1] if len(terrain.blocks) + len(terrain.hazards) else 0
+    ids, tolls_m, tolled = np.empty(count, np.int64), np.empty(count), 0
+    for e in range(count):
+        a, b = net.nodes[net.edges[e]["a"]], net.nodes[net.edges[e]["b"]]
+        ids[tolled], tolls_m[tolled] = e, hazard_toll_m(terrain, a["x"], a["y"], b["x"], b["y"])
+        if is_blocked(terrain.blocks, a["x"], a["y"], b["x"], b["y"]):
+            tolls_m[tolled] = math.inf
+        tolled += tolls_m[tolled] > 0.0
+    return ids[:tolled], tolls_m[:tolled]
 
 
 @kernel

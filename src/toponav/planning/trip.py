@@ -9,6 +9,8 @@ import numpy as np
 
 from toponav.geometry import Array, Pose
 from toponav.messages import Goal
+from toponav.planning.costs import NO_EDGES
+from toponav.planning.learner import Quest
 from toponav.planning.progress import Progress
 
 
@@ -36,9 +38,11 @@ class Trip:
     lost_since_s: float | None = None
     blocks: Array = field(default_factory=lambda: np.empty((0, 2)))
     retried_blocks: bool = False
-    looked: set[int] = field(default_factory=set)  # closed edges seen to be so on this trip
+    quest: Quest | None = None  # from the first plan on
+    awaited: Array = field(default_factory=NO_EDGES.copy)  # edges whose news may change the route
+    has_news: bool = False
+    held_since_s: float | None = None  # before a closed edge
     recoveries: int = 0
-    pace_spm: float = 0.0  # expected along the route
 
     @classmethod
     def to(cls, goal: Goal) -> Trip:
@@ -53,12 +57,17 @@ class Trip:
         self.frame, self.spoiled = frame, True
         self.targets = [new_from_old @ target for target in self.targets]
         self.blocks = new_from_old.apply(self.blocks)
-        self.looked.clear()
+        self.forget_edges()
+
+    def forget_edges(self) -> None:
+        """The graph is another, in which the ids mean other edges."""
+        self.quest, self.awaited, self.spoiled = None, NO_EDGES, True
 
     def remaining(self) -> tuple[float, float]:
         """Return the metres and expected seconds left; zero while there is no route."""
         if self.progress is None:
             return 0.0, 0.0
         beyond = self.targets[max(len(self.reached_m) - 1, 0) :]
-        left_m = self.progress.remaining_m + sum(map(Pose.distance_m, beyond, beyond[1:]))
-        return left_m, left_m * self.pace_spm
+        progress, unrouted_m = self.progress, sum(map(Pose.distance_m, beyond, beyond[1:]))
+        left_m = progress.remaining_m + progress.plan.beyond_m + unrouted_m
+        return left_m, progress.remaining_s + unrouted_m * progress.pace_spm

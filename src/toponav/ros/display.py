@@ -13,6 +13,7 @@ from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
+from toponav.geometry import Pose
 from toponav.mapping.graph import CLOSED, OPEN
 from toponav.messages import Route
 from toponav.planning.planner import Planner
@@ -25,6 +26,7 @@ _VALUE_FIELDS = ("x", "y", "z", "seconds_to_goal")
 
 class Display:
     def __init__(self, node: Any, planner: Planner) -> None:
+        self._planner = planner
         self._router, self._whereabouts = planner.router, planner.whereabouts
         self._graph = node.create_publisher(MarkerArray, "toponav/graph", 1)
         self._values = node.create_publisher(PointCloud2, "toponav/values", 1)
@@ -42,8 +44,8 @@ class Display:
         shown, self._shown = self._shown, (view.version, self._graph.get_subscription_count())
         if self._shown[1] and self._shown != shown:
             self._graph.publish(MarkerArray(markers=self._edge_markers(header)))
-        if self._values.get_subscription_count():
-            self._values.publish(self._value_cloud(header))
+        if self._values.get_subscription_count() and (trip := self._planner.trip) and trip.quest:
+            self._values.publish(self._value_cloud(header, trip.targets[0]))
 
     def _edge_markers(self, header: Any) -> list[Any]:
         graph = self._router.view.graph
@@ -58,9 +60,8 @@ class Display:
             markers.append(marker)
         return markers
 
-    def _value_cloud(self, header: Any) -> Any:
-        value_s = self._router.value_s[: len(self._router.view.graph.nodes)]
-        xy = self._router.view.graph.node_xy[: len(value_s)]
+    def _value_cloud(self, header: Any, goal: Pose) -> Any:
+        value_s, xy = self._router.values_s(goal), self._router.view.graph.node_xy
         rows = np.column_stack((xy, np.zeros(len(xy)), value_s))[np.isfinite(value_s)].astype("<f4")
         fields = [
             PointField(name=name, offset=4 * k, datatype=PointField.FLOAT32, count=1)

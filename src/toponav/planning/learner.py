@@ -1,0 +1,85 @@
+"""The planners, on the graph alone: what each believes of the edges, and how it finds a way."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from toponav.geometry import Array
+from toponav.learning.selection import softmax
+from toponav.mapping.graph import Graph
+from toponav.planning.costs import NO_EDGES, Costs
+from toponav.planning.exploration import Explorer, Hope
+from toponav.planning.multiscale import SharedCosts
+from toponav.planning.propagation import Propagation
+from toponav.planning.risks import Choice, Outlook, choose, edges_of
+from toponav.planning.search import Ends, Way
+
+PLANNERS: dict[str, Callable[[Graph], Costs]] = {
+    "topological": lambda graph: Costs(graph, Propagation(graph)),
+    "multiscale": lambda graph: SharedCosts(graph, Propagation(graph)),
+}
+_TEMPERATURE = 0.02  # as a share of the trip
+
+
+@dataclass
+class Quest:
+    """What a learner keeps for the length of one trip."""
+
+    since_m: float  # the site's clock when it began
+    explorer: Explorer
+    banned: Array = field(default_factory=NO_EDGES.copy)  # closed edges that it has given up on
+    hope: Hope | None = None  # until the first way is found
+    pace: tuple[Array, Array | float] = field(default=(NO_EDGES, 1.0))  # edges, supposed slowness
+
+
+def decide(outlook: Outlook, starts: Ends, quest: Quest | None) -> Choice | None:
+    """Return the way to take now. The first call of a trip settles what the trip explores."""
+    if quest is None:
+        return choose(outlook, starts)
+    costs, explorer = outlook.costs, quest.explorer
+    if quest.hope is None:
+        if (greedy := choose(outlook, starts)) is None:
+            return None
+        quest.hope = explorer.pick(outlook, starts, greedy)
+        if len(quest.hope.fast):
+            quest.pace = (quest.hope.fast, 1.0)
+        elif not len(quest.hope.open):
+            quest.pace = _draw_scale(outlook, starts, greedy, explorer.bound)
+        if not (len(quest.pace[0]) or len(quest.hope.open)):
+            return greedy
+    if quest.hope.is_dashed(costs, quest.since_m):
+        quest.hope, quest.pace = Hope(), (NO_EDGES, 1.0)
+    with costs.paced(*quest.pace):
+        return choose(replace(outlook, trusted=quest.hope.open), starts)
+
+
+def _draw_scale(
+    outlook: Outlook, starts: Ends, greedy: Choice, bound: float
+) -> tuple[Array, Array | float]:
+    """Multi-scale softmax: each scale proposes its best way, and the blend of all values them."""
+    costs, options = outlook.costs, list[tuple[Array, Array | float]]([(NO_EDGES, 1.0)])
+    extra = [0.0]
+    with costs.tolled(edges_of(greedy.avoided)):
+        for opinion in costs.opinions():
+            with costs.paced(*opinion):
+                way = outlook.way(starts)
+                supposed_m = _along_m(costs, way) if way else 0.0
+            if way and not np.array_equal(way.edges, greedy.way.edges):
+                cost_m = way.cost_m - supposed_m + _along_m(costs, way)
+                options.append(opinion)
+                share = cost_m / greedy.way.cost_m - 1
+                extra.append(share if share < bound else math.inf)
+    if len(options) == 1:
+        return options[0]
+    rng = np.random.default_rng(round(abs(outlook.since_m) * 1000))
+    return options[rng.choice(len(options), p=softmax(-np.array(extra), _TEMPERATURE))]
+
+
+def _along_m(costs: Costs, way: Way) -> float:
+    known = way.edges >= 0
+    backwards = costs.graph.edges["a"][way.edges[known]] != way.nodes[:-1][known]
+    return float(costs.cost_m[way.edges[known], backwards.astype(int)].sum())

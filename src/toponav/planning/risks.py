@@ -1,0 +1,136 @@
+"""Chooses between trying a way that may be shut, waiting for it, and going round.
+
+This is the Canadian traveller's problem, solved to a small depth. A gate is a group of nearby edges
+that may be shut together. Trying it risks the lesser of waiting there and of turning back from
+where it first comes into sight.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from toponav.geometry import Array
+from toponav.mapping.graph import CLOSED
+from toponav.planning.costs import DOUBTFUL, NO_EDGES, Costs
+from toponav.planning.search import Ends, Way
+
+LONGEST_WAIT_S = 60.0
+_GATE_M = 2.0
+_MOST_GATES_AVOIDED = 5
+_TRIFLE_M = 0.5
+_DEAD_END_M = 200.0  # what a gate risks when there is no other way
+
+
+class Gate(NamedTuple):
+    edges: Array
+    index: int  # type: ignore[assignment]  # of the first of them along a way
+    odds: float
+    wait_m: float  # infinite if it is not worth waiting for
+    seen: bool  # shut, on this trip
+
+
+class Choice(NamedTuple):
+    way: Way
+    risk_m: float
+    avoided: tuple[Gate, ...]
+
+    @property
+    def cost_m(self) -> float:
+        return self.way.cost_m + self.risk_m
+
+
+@dataclass(slots=True)
+class Outlook:
+    """The ways to one goal, as they look on one trip."""
+
+    costs: Costs
+    way: Callable[[Ends], Way | None]  # from some starts, under the costs of the moment
+    first_sight: Callable[[Way, int], int]  # the earliest of a way's nodes to see a later one
+    speed_mps: float
+    since_m: float  # what was seen after this is taken to be so still
+    trusted: Array = field(default_factory=NO_EDGES.copy)  # taken to be open until seen
+
+
+def at(node: int) -> Ends:
+    return np.array([node], np.int64), np.zeros(1)
+
+
+def edges_of(gates: tuple[Gate, ...]) -> Array:
+    return np.unique(np.concatenate([gate.edges for gate in gates])) if gates else NO_EDGES
+
+
+def choose(outlook: Outlook, starts: Ends, depth: int = 1) -> Choice | None:
+    """Avoid the riskiest gate, and again, while that could still lead to a cheaper way."""
+    costs, avoided = outlook.costs, tuple[Gate, ...]()
+    best: Choice | None = None
+    while True:
+        with costs.tolled(edges_of(avoided)):
+            way = outlook.way(starts)
+            if way is None or (best and way.cost_m >= best.cost_m):
+                return best
+            risks = [(*_risk_m(outlook, way, gate, depth), gate) for gate in _gates(outlook, way)]
+        choice = Choice(way, sum(risk[0] for risk in risks), avoided)
+        if choice.cost_m < (best.cost_m if best else math.inf):
+            best = choice
+        if not (options := [(risk_m, gate) for risk_m, avoidable, gate in risks if avoidable]):
+            return best
+        if len(avoided) < _MOST_GATES_AVOIDED:
+            avoided += (max(options, key=lambda option: option[0])[1],)
+        elif len(avoided) == _MOST_GATES_AVOIDED and len(costs.closed):
+            avoided += (Gate(costs.closed, 0, 1.0, math.inf, True),)
+        else:
+            return best
+
+
+def _risk_m(outlook: Outlook, way: Way, gate: Gate, depth: int) -> tuple[float, bool]:
+    """Return what trying a gate is expected to add, and whether a way round is worth seeking."""
+    if gate.odds * gate.wait_m < _TRIFLE_M:
+        return gate.odds * gate.wait_m, False
+    sight = at(way.nodes[outlook.first_sight(way, gate.index)])
+    with outlook.costs.tolled(gate.edges):
+        around = (
+            choose(outlook, sight, depth - 1) if depth and not gate.seen else outlook.way(sight)
+        )
+    if gate.seen:
+        return gate.wait_m, around is not None
+    through = outlook.way(sight)
+    regret_m = max(around.cost_m - through.cost_m, 0.0) if around and through else _DEAD_END_M
+    return gate.odds * min(gate.wait_m, regret_m), around is not None
+
+
+def _gates(outlook: Outlook, way: Way) -> Iterator[Gate]:
+    costs, ids = outlook.costs, outlook.costs.doubtful
+    if not len(ids):
+        return
+    edges, nodes = costs.graph.edges, costs.graph.nodes
+    along = way.edges
+    maybe = (along >= 0) & ((costs.odds[along] >= DOUBTFUL) | (edges["state"][along] == CLOSED))
+    if not maybe.any():
+        return
+    rows = edges[ids]
+    shut, seen = rows["state"] == CLOSED, rows["seen_m"] >= outlook.since_m
+    a, b = (nodes["x"][rows[end]] + 1j * nodes["y"][rows[end]] for end in "ab")
+    middle = (a + b) / 2
+    left = shut | ~seen
+    for index in np.flatnonzero(maybe).tolist():
+        k = int(np.searchsorted(ids, e := along[index]))
+        if not left[k]:
+            continue
+        # What is seen to be shut may be in the way of a door that is not seen.
+        alike = (shut | ~seen) if not seen[k] else (shut & (seen | (costs.odds[ids] > 0.5)))
+        members = alike & (np.abs(middle - middle[k]) < _GATE_M)
+        members[k] = True
+        left &= ~members
+        crossed = np.intersect1d(ids[members], along)
+        wait_s, odds = float(costs.wait_s[crossed].max()), float(costs.odds[crossed].max())
+        if seen[k]:  # the longer it has lasted, the less it is one of the usual blockages
+            wait_s, odds = max(wait_s, 2.0 * float(edges["shut_for_s"][crossed].max())), 1.0
+        elif e in outlook.trusted:
+            continue
+        wait_m = wait_s * outlook.speed_mps if wait_s <= LONGEST_WAIT_S else math.inf
+        yield Gate(ids[members], index, max(odds, DOUBTFUL), wait_m, bool(seen[k]))

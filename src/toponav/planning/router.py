@@ -1,0 +1,251 @@
+"""From a planner's way across the graph to one smoothed route."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from toponav.geometry import Array, Pose, resample
+from toponav.mapping.field import FORBIDDEN, TILE, line_clearance_m
+from toponav.mapping.graph import CLOSED, Graph
+from toponav.mapping.itm import MATCH_SPACINGS
+from toponav.mapping.view import SiteView
+from toponav.messages import MapUpdate
+from toponav.planning import failures, unseen
+from toponav.planning import terrain as ground
+from toponav.planning.costs import NO_EDGES, Costs
+from toponav.planning.failures import NoRoute
+from toponav.planning.learner import Quest, decide
+from toponav.planning.paint import EVEN, left_m, paint
+from toponav.planning.propagation import NO_ENDS, NO_FRONTIERS, Frontiers, Propagation, best_way
+from toponav.planning.risks import Choice, Outlook, edges_of
+from toponav.planning.search import Ends, Way
+from toponav.planning.smoothing import smooth
+from toponav.robot import Body
+
+ROUTE_SPACING_M = 0.1
+GOAL_SHIFT_M = 0.2  # how far a goal too near a wall may be moved
+_START_SHIFT_M, _ZONE_EXIT_M = 0.6, 0.9
+_HAZARD_MARGIN_M = 0.2  # beside the flanks
+_SIGHT_M, _RAY_M = 6.0, 0.05
+_NO_POINTS: Array = np.empty((0, 2))
+
+
+@dataclass
+class Plan:
+    points: Array  # (N, 2) in the map frame, about ROUTE_SPACING_M apart
+    ends_at_goal: bool
+    choice: Choice
+    floor: Array  # the slowness of each tile, as it was supposed to be
+    shut: int = -1  # the closed edge that it ends before, to look at it or wait for it
+    beyond_m: float = 0.0  # the cost of the way from there
+
+
+class Router:
+    def __init__(self, body: Body, spacing_m: float, planner: Callable[[Graph], Costs]) -> None:
+        self._body, self._reach_m, self.planner = body, MATCH_SPACINGS * spacing_m, planner
+        self.view = SiteView(body.passable_m)
+        self.costs = planner(self.view.graph)
+        self.driven_m = 0.0  # the site's clock
+        self._all_seen_at = -1  # the map's version
+
+    def apply(self, update: MapUpdate) -> bool:
+        """Take a map update. Returns False if an earlier one was missed."""
+        if not self.view.apply(update):
+            return False
+        if update.whole:
+            self.costs, self._all_seen_at = self.planner(self.view.graph), -1
+        if len(update.edges):
+            ids = update.edges["id"].astype(np.int64)
+            base_m = ground.edge_costs_m(self.terrain(), self.view.graph.net, ids)
+            self.costs.note(ids, base_m, self.driven_m)
+        if update.whole:
+            self.costs.begin_trip(self.driven_m)
+        return True
+
+    def terrain(self, blocks: Array = _NO_POINTS, hazards: Array = _NO_POINTS) -> ground.Terrain:
+        body = self._body
+        # A box must line up for a tight gap, and cannot turn in it.
+        toll = 0.8 if body.swept_m < body.passable_m else 1.5
+        hazard_m = body.half_y_m + body.round_m + _HAZARD_MARGIN_M
+        clearances_m = (hazard_m, body.passable_m, body.comfortable_m)
+        return ground.Terrain(self.view.field, EVEN, blocks, hazards, *clearances_m, toll)
+
+    def left_s(self, plan: Plan) -> Array:
+        """Return the expected seconds to the goal from each of a plan's points."""
+        rest_m = left_m(self.view.field, plan.floor, plan.points)
+        return (rest_m + plan.beyond_m + plan.choice.risk_m) / self._body.speed_mps
+
+    def values_s(self, goal: Pose) -> Array:
+        """Return every node's expected seconds to a goal, were all doubtful edges open."""
+        terrain, ways = self.terrain(), self._ways()
+        goals, frontiers = self._attach_goal(terrain, goal[:2]), self._frontiers(terrain)
+        value_m, _ = best_way(terrain, ways, frontiers, self.costs.cost_m, NO_ENDS, goals)
+        return value_m[: len(self.view.graph.nodes)] / self._body.speed_mps
+
+    def plan(
+        self,
+        terrain: ground.Terrain,
+        start: Pose,
+        goal: Pose,
+        quest: Quest | None = None,
+        trail: Array = _NO_POINTS,
+    ) -> Plan:
+        """Return the best route. Only on a `quest` may it explore, or end before a closed edge.
+
+        `trail` (N, 2) is the way that the robot came, latest first. It leads out of a spot that
+        the graph does not reach.
+        """
+        first, last, failure = self._step_clear(terrain, start, goal)
+        costs, terrain = self.costs, terrain._replace(slowness=self._floor())
+        outlook = self._outlook(terrain, first, last, quest.since_m if quest else math.inf)
+        lead_in, starts = np.array([first]), unseen.attach(terrain, self._ways(), *first)
+        banned = quest.banned if quest else costs.closed
+        with costs.tolled(*ground.edge_tolls_m(terrain, self.view.graph.net)), costs.tolled(banned):
+            choice = decide(outlook, starts, quest)
+            if not choice:
+                if (line_m := ground.line_cost_m(terrain, *first, *last, terrain.passable_m)) < 1e9:
+                    choice = Choice(Way(line_m, NO_EDGES, NO_EDGES), 0.0, ())
+                elif way_out := self._back_out(terrain, outlook, start, trail, quest):
+                    lead_in, choice = way_out
+                else:
+                    raise NoRoute(failure)
+        if quest and len(quest.pace[0]):
+            with costs.paced(*quest.pace):
+                terrain = terrain._replace(slowness=self._floor(edges_of(choice.avoided)))
+        elif choice.avoided:
+            terrain = terrain._replace(slowness=self._floor(edges_of(choice.avoided)))
+        return self._smoothed(terrain, np.vstack((start[:2], lead_in)), choice, last)
+
+    def _ways(self) -> unseen.Ways:
+        return unseen.Ways(self.view.graph.net, self.view.tiles, self._reach_m)
+
+    def _floor(self, avoided: Array = NO_EDGES) -> Array:
+        costs, graph = self.costs, self.view.graph
+        if not (len(costs.slow) or len(avoided)):
+            return EVEN
+        return paint(self.view.field, graph.nodes, graph.edges, costs.slowness, costs.slow, avoided)
+
+    def _step_clear(
+        self, terrain: ground.Terrain, start: Pose, goal: Pose
+    ) -> tuple[tuple[float, float], tuple[float, float], str]:
+        """Return drivable points for both ends, and the reason to give if no way joins them."""
+        body = self._body
+        if ground.cell_at(terrain.field, goal.x, goal.y) == FORBIDDEN:
+            raise NoRoute(failures.GOAL_FORBIDDEN)
+        last = ground.step_clear(terrain, goal.x, goal.y, body.swept_m + 0.06, GOAL_SHIFT_M)
+        if math.isnan(last[0]):
+            raise NoRoute(failures.GOAL_OCCUPIED)
+        in_zone = ground.cell_at(terrain.field, start.x, start.y) == FORBIDDEN
+        shift_m = _ZONE_EXIT_M if in_zone else _START_SHIFT_M
+        first = ground.step_clear(terrain, start.x, start.y, body.passable_m, shift_m)
+        if not math.isnan(first[0]):
+            return first, last, failures.NO_WAY
+        if in_zone:
+            raise NoRoute(failures.START_FORBIDDEN)
+        return (start.x, start.y), last, failures.START_OCCUPIED
+
+    def _frontiers(self, terrain: ground.Terrain) -> Frontiers:
+        if self._all_seen_at == self.view.version:
+            return NO_FRONTIERS
+        frontiers = unseen.frontiers(terrain, self._ways())
+        if not len(terrain.blocks) and frontiers[0].max(initial=-1) < 0:
+            self._all_seen_at = self.view.version
+            return NO_FRONTIERS
+        return frontiers
+
+    def _outlook(
+        self,
+        terrain: ground.Terrain,
+        first: tuple[float, float],
+        last: tuple[float, float],
+        since_m: float,
+    ) -> Outlook:
+        costs, ways, count = self.costs, self._ways(), len(self.view.graph.nodes)
+        goals, frontiers = self._attach_goal(terrain, last), self._frontiers(terrain)
+
+        def way(starts: Ends) -> Way | None:
+            on_graph = max(starts[0].max(initial=0), goals[0].max(initial=0)) < count
+            if on_graph and frontiers is NO_FRONTIERS:
+                return costs.search.way(starts, goals)
+            # A sweep is what large sites are spared, unless unseen space could save much.
+            if on_graph and not isinstance(costs.search, Propagation):
+                known = costs.search.way(starts, goals)
+                if known and known.cost_m < ground.UNSEEN_FACTOR * math.dist(first, last):
+                    return known
+            return best_way(terrain, ways, frontiers, costs.cost_m, starts, goals)[1]
+
+        first_sight = functools.partial(self._first_sight, terrain)
+        return Outlook(costs, way, first_sight, self._body.speed_mps, since_m)
+
+    def _first_sight(self, terrain: ground.Terrain, way: Way, index: int) -> int:
+        points = unseen.points_of(terrain, self._ways(), way.nodes[: index + 1]).tolist()
+        to_x_m, to_y_m = points[-1]
+        while index > 0 and way.edges[index - 1] >= 0:
+            x_m, y_m = points[index - 1]
+            in_range = math.hypot(to_x_m - x_m, to_y_m - y_m) < _SIGHT_M
+            if not (in_range and line_clearance_m(terrain.field, x_m, y_m, to_x_m, to_y_m, _RAY_M)):
+                break
+            index -= 1
+        return index
+
+    def _back_out(
+        self,
+        terrain: ground.Terrain,
+        outlook: Outlook,
+        start: Pose,
+        trail: Array,
+        quest: Quest | None,
+    ) -> tuple[Array, Choice] | None:
+        """Return as much of the trail as leads to a way, and that way."""
+        here, squeezed_m = start[:2], self._body.half_y_m + self._body.round_m + 0.015
+        tried = set[int]()
+        for k, (x_m, y_m) in enumerate(trail.tolist()):
+            if ground.line_cost_m(terrain, *here, x_m, y_m, squeezed_m) == math.inf:
+                break
+            here = (x_m, y_m)
+            starts = unseen.attach(terrain, self._ways(), x_m, y_m)
+            # States that one point reaches are joined to one another, so fail alike.
+            new = tried.isdisjoint(starts[0].tolist()) and len(starts[0])
+            tried.update(starts[0].tolist())
+            if new and (choice := decide(outlook, starts, quest)):
+                return trail[: k + 1], choice
+        return None
+
+    def _smoothed(
+        self, terrain: ground.Terrain, lead_in: Array, choice: Choice, last: tuple[float, float]
+    ) -> Plan:
+        way, shut, beyond_m = choice.way, -1, 0.0
+        points = np.vstack((unseen.points_of(terrain, self._ways(), way.nodes), last))
+        if len(self.costs.closed) and len(closed := np.flatnonzero(self._is_closed(way.edges))):
+            shut, rest = int(way.edges[closed[0]]), points[closed[0] :]
+            points = points[: closed[0] + 1]
+            beyond_m = float(left_m(terrain.field, terrain.slowness, rest)[0])
+        points = resample(smooth(terrain, np.vstack((lead_in, points))), ROUTE_SPACING_M)
+        return Plan(points, shut < 0, choice, terrain.slowness, shut, beyond_m)
+
+    def _is_closed(self, edges: Array) -> Array:
+        return np.asarray((edges >= 0) & (self.view.graph.edges["state"][edges] == CLOSED))
+
+    def _attach_goal(self, terrain: ground.Terrain, goal_xy: tuple[float, float]) -> Ends:
+        goals = unseen.attach(terrain, self._ways(), *goal_xy)
+        return goals if len(goals[0]) else self._attach_from_outside(goal_xy)
+
+    def _attach_from_outside(self, goal_xy: tuple[float, float]) -> tuple[Array, Array]:
+        """Join a goal beyond the mapped box to the tiles on the sides that face it."""
+        field, tiles = self.view.field, self.view.tiles
+        tile_m = TILE * field.cell_m
+        u, v = (goal_xy[0] - field.x_m) / tile_m, (goal_xy[1] - field.y_m) / tile_m
+        facing = np.zeros(tiles.shape, bool)
+        facing[0] |= v < 0
+        facing[-1] |= v >= tiles.shape[0]
+        facing[:, 0] |= u < 0
+        facing[:, -1] |= u >= tiles.shape[1]
+        index = np.flatnonzero(facing & (tiles["seen"] == 0))
+        rows, columns = np.divmod(index, tiles.shape[1])
+        cost_m = np.hypot(columns + 0.5 - u, rows + 0.5 - v) * tile_m * ground.UNSEEN_FACTOR
+        return index + len(self.view.graph.nodes), cost_m
