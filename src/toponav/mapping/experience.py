@@ -17,7 +17,7 @@ from toponav.mapping.graph import CLOSED, OPEN, RETIRED, Net, across, first_edge
 from toponav.polyline import segment_gap_m
 
 VISIT_M = 4.0  # an edge out of sight for less than this is still on the same visit
-RESEND_M = 0.5  # how far behind the planner's copy of a doubtful edge may be
+RESEND_M = 0.5  # how far `seen_m` may lag for an edge that has ever been shut
 _BESIDE_M = 0.6
 _LONGEST_EDGE_M = 4.0
 _MAX_NEAR = 64
@@ -121,7 +121,7 @@ def add_sighting(edges: Array, e: int, shut: bool, driven_m: float, elapsed_s: f
     """A visit is one trial, however long it lasts, and the last sight of the edge decides it."""
     edge = edges[e]
     before = edge["sightings"]
-    if before == 0 or driven_m - edge["seen_m"] > VISIT_M:
+    if before == 0 or driven_m - max(edge["seen_m"], edge["in_sight_m"]) > VISIT_M:
         edge["sightings"] = add_trial(np.int64(before))  # type: ignore[arg-type]
         edge["shut_for_s"], edge["refused"], edge["changed"] = 0.0, False, True
     edge["sightings"] = edge["sightings"] & ~1 | (shut or edge["refused"])
@@ -129,15 +129,17 @@ def add_sighting(edges: Array, e: int, shut: bool, driven_m: float, elapsed_s: f
         if edge["shut_for_s"] == 0.0:
             edge["watched_s"] *= _WAITS_KEPT
             edge["cleared"] *= _WAITS_KEPT
-        edge["changed"] |= int(edge["shut_for_s"] + elapsed_s) > int(edge["shut_for_s"])
+        edge["changed"] = True
         edge["shut_for_s"] += elapsed_s
         edge["watched_s"] += elapsed_s
     elif not shut and edge["shut_for_s"] > 0.0:
-        edge["cleared"], edge["shut_for_s"] = edge["cleared"] + 1.0, 0.0
+        edge["cleared"], edge["shut_for_s"], edge["changed"] = edge["cleared"] + 1.0, 0.0, True
     has_failed = edge["sightings"] & (edge["sightings"] - 1) != 0
-    moved_on = driven_m // RESEND_M != edge["seen_m"] // RESEND_M
+    moved_on = driven_m - edge["seen_m"] >= RESEND_M
     edge["changed"] |= edge["sightings"] != before or (has_failed and moved_on)
-    edge["seen_m"] = driven_m
+    edge["in_sight_m"] = driven_m
+    if edge["changed"]:
+        edge["seen_m"] = driven_m
 
 
 @kernel

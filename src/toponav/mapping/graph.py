@@ -42,8 +42,9 @@ EDGE_ROW = np.dtype(
 _NODE = np.dtype(
     [*NODE_ROW.descr, ("first_edge", "i4"), ("next_in_bucket", "i4"), ("mark", "i8")], align=True
 )
+_VISIT = [("in_sight_m", "f8"), ("refused", "?")]  # of the visit under way; neither sent nor saved
 _EDGE = np.dtype(
-    [*EDGE_ROW.descr, ("next_of_a", "i4"), ("next_of_b", "i4"), ("changed", "?"), ("refused", "?")],
+    [*EDGE_ROW.descr, ("next_of_a", "i4"), ("next_of_b", "i4"), ("changed", "?"), *_VISIT],
     align=True,
 )
 _NODE_COLUMNS, _EDGE_COLUMNS = list(NODE_ROW.names or ()), list(EDGE_ROW.names or ())
