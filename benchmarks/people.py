@@ -29,7 +29,7 @@ FIRST_SEED = 7000
 
 
 def scenario_in(place, robot, controller, seed):
-    """Return random trips among wanderers, or trips to and fro through a crowd that fills a hall."""
+    """Return random trips among wanderers, or to and fro through a crowd that fills a hall."""
     given = {"robot": robot, "controller": controller, "seed": seed}
     if place == "crowd":
         crowd = People(CROWD, Shape(6.0, 2.5, 2.5, 2.5))
@@ -49,9 +49,8 @@ def trips_in(place, robot, controller, seed, tally):
         pass
     for k, trip in enumerate(referee.trips):
         if trip.outcome != "arrived":
-            print(
-                f"{controller}, {robot}, {place}, seed {seed}, trip {k}: {trip.outcome} after {trip.time_s:.0f} s: {trip.reason}"
-            )
+            which = f"{controller}, {robot}, {place}, seed {seed}, trip {k}"
+            print(f"{which}: {trip.outcome} after {trip.time_s:.0f} s: {trip.reason[:60]}")
     return referee.trips
 
 
