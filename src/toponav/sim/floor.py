@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import dijkstra
 from toponav.errors import InputError
 from toponav.geometry import Array, Pose
 from toponav.mapping.map_file import GridMap
-from toponav.sim.world import World, box_corners, box_distance_m, circle_distance_m
+from toponav.sim.world import Point, World, box_corners, box_distance_m, circle_distance_m
 
 GOAL_CLEARANCE_M = 0.4
 WAY_MARGIN_M = 0.13
@@ -115,6 +115,22 @@ class Floor:
         # Rounding an end to its own cell is part of the grid; any further move is distance.
         moves_m = np.hypot(*(self.centres_xy(np.array((a, b))) - ends).T)
         return float(cells * self.cell_m + moves_m[moves_m > self.cell_m].sum())
+
+    def grid_paths(self, a_xy: Point, ends: Sequence[Point]) -> list[Array]:
+        """Return the grid optimum's path (N, 2) to each end, or no points where there is none."""
+        node_ids, graph = self._graph
+        a, *others = (self._join(end, node_ids) for end in (a_xy, *ends))
+        if a is None:
+            return [np.empty((0, 2)) for _ in ends]
+        first, cells = node_ids[a] - 1, np.argwhere(node_ids)
+        before = dijkstra(graph, directed=False, indices=first, return_predecessors=True)[1]
+        paths = []
+        for b in others:
+            nodes = [node_ids[b] - 1] if b else []
+            while nodes and before[nodes[-1]] >= 0:
+                nodes.append(before[nodes[-1]])
+            paths.append(self.centres_xy(cells[nodes[::-1] if first in nodes[-1:] else []]))
+        return paths
 
     def centres_xy(self, cells: Array) -> Array:
         """Return the world positions (N, 2) of cells (N, 2) given as row, column."""

@@ -1,87 +1,39 @@
-"""Seeded floor plans: office, warehouse, maze and clutter.
-
-Reachability holds by construction. Walls leave openings wider than `GAP_M`, and a piece of
-furniture either stands flush against one wall or keeps `GAP_M` from it; it keeps `GAP_M` from
-everything else, and stays out of doorways.
-"""
+"""Seeded worlds: office, warehouse, maze, clutter and site."""
 
 from __future__ import annotations
 
 import math
 from abc import abstractmethod
+from dataclasses import replace
 
 import numpy as np
 from pydantic import Field
 
 from toponav.files import Model
-from toponav.geometry import Array, Pose
-from toponav.sim.world import Box, Circle, box_corners, box_distance_m, circle_distance_m, wall
-
-# A robot 0.45 m wide with 0.13 m to spare on each side needs 0.71 m; the rest is for rasters.
-GAP_M = 0.85
-_OUTER_WALL_M = 0.2
-_INNER_WALL_M = 0.12
-
-
-class Layout:
-    """A floor plan being drawn, inside outer walls whose inner faces span (0, 0) to its size."""
-
-    def __init__(self, length_m: float, width_m: float, start: Pose) -> None:
-        self.start = start
-        self.circles: list[Circle] = []
-        self.keep_clear: list[Circle] = [(start.x, start.y, 0.0)]
-        low, x, y = -_OUTER_WALL_M / 2, length_m + _OUTER_WALL_M / 2, width_m + _OUTER_WALL_M / 2
-        sides = ((low, low, x, low), (x, low, x, y), (low, y, x, y), (low, low, low, y))
-        self.boxes: list[Box] = [wall(*side, _OUTER_WALL_M) for side in sides]
-
-    def add_wall(self, x0: float, y0: float, x1: float, y1: float) -> None:
-        self.boxes.append(wall(x0, y0, x1, y1, _INNER_WALL_M))
-
-    def add_wall_with_door(self, a: Pose, length_m: float, door_at_m: float, door_m: float) -> None:
-        """Add a wall that runs from `a` along its heading, with a door centred `door_at_m` on."""
-        jamb_m = (door_m + _INNER_WALL_M) / 2
-        for begin_m, end_m in ((0.0, door_at_m - jamb_m), (door_at_m + jamb_m, length_m)):
-            self.add_wall(*(a @ Pose(begin_m))[:2], *(a @ Pose(end_m))[:2])
-        self.keep_clear.append((*(a @ Pose(door_at_m))[:2], 0.3))
-
-    def furnish(self, at: Pose, boxes: list[Box], circles: list[Circle], flush: bool) -> bool:
-        """Add a group of shapes, given in the frame `at`, if it leaves a way around itself.
-
-        A `flush` group has its back, the line y = 0 of its frame, against a wall.
-        """
-        boxes = [(*(at @ Pose(x, y))[:2], a, b, at.yaw + yaw) for x, y, a, b, yaw in boxes]
-        circles = [(*(at @ Pose(x, y))[:2], radius_m) for x, y, radius_m in circles]
-        x, y = _outline(boxes, circles).T[:, :, None]
-        others = np.array(self.boxes)
-        if flush:
-            behind = at @ Pose(0.0, -0.01)
-            backing = others[box_distance_m(others.T, behind.x, behind.y) <= 0.0]
-            if len(backing) != 1:
-                return False
-            others = others[(others != backing).any(axis=1)]
-        round_things = np.array(self.circles + self.keep_clear)
-        gap_m = min(
-            box_distance_m(others.T, x, y).min(), circle_distance_m(round_things.T, x, y).min()
-        )
-        if gap_m < GAP_M:
-            return False
-        self.boxes += boxes
-        self.circles += circles
-        return True
-
-
-def _outline(boxes: list[Box], circles: list[Circle]) -> Array:
-    """Return points (N, 2) around shapes, close enough together to measure gaps by."""
-    corners = box_corners(np.array(boxes).reshape(-1, 5))
-    share = np.linspace(0.0, 1.0, 12, endpoint=False)[:, None, None, None]
-    sides = corners + share * (np.roll(corners, -1, axis=1) - corners)
-    angle = np.linspace(0.0, math.tau, 16, endpoint=False)
-    unit = np.column_stack((np.cos(angle), np.sin(angle)))
-    return np.vstack([sides.reshape(-1, 2), *(unit * r + (x, y) for x, y, r in circles)])
+from toponav.geometry import Pose
+from toponav.sim.layout import GAP_M, INNER_WALL_M, Layout, furnish_room
+from toponav.sim.site_plan import draw_site
+from toponav.sim.troubles import Troubles
+from toponav.sim.world import People, World
 
 
 class Generator(Model):
     """A kind of place. Its fields are the `parameters` of a world file."""
+
+    doors: int = Field(0, ge=0, le=20)
+    slow_floors: int = Field(0, ge=0, le=20)
+    obstacles: int = Field(0, ge=0, le=20)
+    crowds: int = Field(0, ge=0, le=20)
+    people: int = Field(0, ge=0, le=100)
+
+    def world(self, name: str, seed: int) -> World:
+        """Return the building that `generate` draws, with the things that change in it."""
+        layout, rng = self.generate(seed), np.random.default_rng((seed % 2**64, 1))
+        world = replace(layout.building(name), stations=tuple(layout.stations))
+        counts = self._trouble_counts(rng)
+        if any(counts):
+            world = Troubles(world, layout, rng).add(*counts)
+        return replace(world, people=(*world.people, People(self.people))) if self.people else world
 
     def generate(self, seed: int) -> Layout:
         # The modulus admits negative seeds.
@@ -89,6 +41,9 @@ class Generator(Model):
 
     @abstractmethod
     def _draw(self, rng: np.random.Generator) -> Layout: ...
+
+    def _trouble_counts(self, rng: np.random.Generator) -> list[int]:
+        return [self.doors, self.slow_floors, self.obstacles, self.crowds]
 
 
 class Office(Generator):
@@ -102,12 +57,16 @@ class Office(Generator):
     def _draw(self, rng: np.random.Generator) -> Layout:
         middle_m = self.width_m / 2 + rng.uniform(-0.3, 0.3)
         layout = Layout(self.length_m, self.width_m, Pose(1.0, middle_m, 0.0))
-        offset_m = (self.corridor_m + _INNER_WALL_M) / 2
+        offset_m = (self.corridor_m + INNER_WALL_M) / 2
         north, south = middle_m + offset_m, middle_m - offset_m
         rooms = self._wing(layout, Pose(0.0, north), self.width_m - north, rng)
         rooms += self._wing(layout, Pose(self.length_m, south, math.pi), south, rng)
         for room in rooms:
-            _furnish_room(layout, *room, rng)
+            furnish_room(layout, *room, rng)
+        stretches = round(self.length_m / 6)
+        for k in range(stretches):
+            corner = Pose(k * self.length_m / stretches, middle_m - self.corridor_m / 2)
+            layout.add_area(corner, self.length_m / stretches, self.corridor_m)
         return layout
 
     def _wing(
@@ -118,7 +77,7 @@ class Office(Generator):
         ends_m = np.cumsum(shares) / shares.sum() * self.length_m
         linked = rng.random(len(shares)) < 0.25
         linked[rng.integers(1, len(shares))] = True
-        face_m, inset_m = _INNER_WALL_M / 2, self.door_m / 2 + 0.35
+        face_m, inset_m = INNER_WALL_M / 2, self.door_m / 2 + 0.35
         rooms = []
         for index, end_m in enumerate(ends_m.tolist()):
             begin_m = float(ends_m[index - 1]) if index else 0.0
@@ -136,34 +95,6 @@ class Office(Generator):
             corner = wing @ Pose(begin_m + left_m, face_m)
             rooms.append((corner, length_m - left_m - right_m, depth_m - face_m))
         return rooms
-
-
-# Furniture with its back on the line y = 0: boxes, then circles.
-_DESK: tuple[list[Box], list[Circle]] = [(0.0, 0.35, 0.7, 0.35, 0.0)], [(0.1, 0.85, 0.24)]
-_CABINET: tuple[list[Box], list[Circle]] = [(0.0, 0.22, 0.45, 0.22, 0.0)], []
-_SHELF: tuple[list[Box], list[Circle]] = [(0.0, 0.17, 0.8, 0.17, 0.0)], []
-_PLANT: tuple[list[Box], list[Circle]] = [], [(0.0, 0.2, 0.2)]
-
-
-def _furnish_room(
-    layout: Layout, corner: Pose, length_m: float, depth_m: float, rng: np.random.Generator
-) -> None:
-    if length_m > 4.4 and rng.random() < 0.6:
-        chairs = [(x, y, 0.22) for x in (-0.6, 0.0, 0.6) for y in (-0.55, 0.55)]
-        centre = corner @ Pose(length_m / 2, depth_m * 0.55, math.pi / 2 * (depth_m > length_m))
-        layout.furnish(centre, [(0.0, 0.0, 1.0, 0.45, 0.0)], chairs, flush=False)
-    walls = (
-        (Pose(), length_m),
-        (Pose(length_m, 0.0, math.pi / 2), depth_m),
-        (Pose(length_m, depth_m, math.pi), length_m),
-        (Pose(0.0, depth_m, -math.pi / 2), depth_m),
-    )
-    for boxes, circles in (_DESK, _DESK, _SHELF, _CABINET, _PLANT):
-        for _ in range(10):
-            side, side_m = walls[rng.integers(4)]
-            at = corner @ side @ Pose(rng.uniform(1.0, side_m - 1.0))
-            if layout.furnish(at, boxes, circles, flush=True):
-                break
 
 
 class Warehouse(Generator):
@@ -194,6 +125,11 @@ class Warehouse(Generator):
                     face = Pose(x + along_m, y + side * rack_m / 2, math.pi * (side < 0))
                     if rng.random() < 0.3:
                         layout.furnish(face, [(0.0, 0.4, 0.6, 0.4, 0.0)], [], flush=True)
+        for row in range(rows + 1):
+            y = row * (aisle_m + rack_m)
+            for x in (loading_m + block * pitch_m for block in range(blocks)):
+                layout.add_area(Pose(x, y), pitch_m - self.aisle_m, aisle_m)
+                layout.add_doorway(x + 0.1, y, x + 0.1, y + aisle_m)
         for _ in range(round(self.width_m * 1.5)):
             x, y = rng.uniform(1.0, loading_m - 1.0), rng.uniform(1.0, self.width_m - 1.0)
             at = Pose(x, y, rng.normal(0.0, 0.15))
@@ -213,7 +149,7 @@ class Maze(Generator):
     loop_share: float = Field(0.1, ge=0.0, le=1.0)
 
     def _draw(self, rng: np.random.Generator) -> Layout:
-        pitch_m = self.passage_m + _INNER_WALL_M
+        pitch_m = self.passage_m + INNER_WALL_M
         # A wall stands between two cells unless their midpoint, in half cells, is in `opened`.
         opened, seen, trail = set(), {(0, 0)}, [(0, 0)]
         while trail:
@@ -234,10 +170,14 @@ class Maze(Generator):
         layout = Layout(self.columns * pitch_m, self.rows * pitch_m, start)
         for i in range(2 * self.columns - 1):
             for j in range(1 - i % 2, 2 * self.rows - 1, 2):
+                di, dj = j % 2, i % 2
+                ends = [k * pitch_m / 2 for k in (i + 1 - di, j + 1 - dj, i + 1 + di, j + 1 + dj)]
                 if (i, j) not in opened and rng.random() >= self.loop_share:
-                    di, dj = j % 2, i % 2
-                    ends = (i + 1 - di, j + 1 - dj, i + 1 + di, j + 1 + dj)
-                    layout.add_wall(*(half_cells * pitch_m / 2 for half_cells in ends))
+                    layout.add_wall(*ends)
+                else:
+                    layout.add_doorway(*ends)
+                    corner = Pose((i - dj) * pitch_m / 2, (j - di) * pitch_m / 2)
+                    layout.add_area(corner, (1 + dj) * pitch_m, (1 + di) * pitch_m)
         return layout
 
 
@@ -247,6 +187,7 @@ class Clutter(Generator):
     length_m: float = Field(14.0, ge=4.0, le=50.0)
     width_m: float = Field(10.0, ge=4.0, le=50.0)
     obstacles_per_m2: float = Field(0.28, ge=0.0, le=0.5)
+    doors: int = Field(0, ge=0, le=0)  # it has no doorways
 
     def _draw(self, rng: np.random.Generator) -> Layout:
         layout = Layout(self.length_m, self.width_m, Pose(1.0, 1.0, math.pi / 4))
@@ -262,7 +203,27 @@ class Clutter(Generator):
                 placed += layout.furnish(at, [crate], [], flush=False)
             else:
                 placed += layout.furnish(at, [], [(0.0, 0.0, rng.uniform(0.1, 0.4))], flush=False)
+        columns, rows = math.ceil(self.length_m / 4), math.ceil(self.width_m / 4)
+        length_m, width_m = self.length_m / columns, self.width_m / rows
+        for column, row in np.ndindex(columns, rows):
+            layout.add_area(Pose(column * length_m, row * width_m), length_m, width_m)
         return layout
+
+
+class Site(Generator):
+    """Corridors, rooms and halls with several ways between stations, and troubles on the ways."""
+
+    length_m: float | None = Field(None, ge=15.0, le=60.0)
+    width_m: float | None = Field(None, ge=15.0, le=60.0)
+    changing: bool = True
+
+    def _draw(self, rng: np.random.Generator) -> Layout:
+        length_m, width_m = rng.uniform(15.0, 25.0, 2).tolist()
+        return draw_site(self.length_m or length_m, self.width_m or width_m, rng)
+
+    def _trouble_counts(self, rng: np.random.Generator) -> list[int]:
+        mix = rng.multinomial(rng.integers(2, 5) * self.changing, (0.38, 0.34, 0.13, 0.15))
+        return [int(a + b) for a, b in zip(super()._trouble_counts(rng), mix, strict=True)]
 
 
 GENERATORS: dict[str, type[Generator]] = {
@@ -270,4 +231,5 @@ GENERATORS: dict[str, type[Generator]] = {
     "warehouse": Warehouse,
     "maze": Maze,
     "clutter": Clutter,
+    "site": Site,
 }

@@ -97,7 +97,11 @@ class World:
     def with_solids(self, shapes: Sequence[Shape]) -> World:
         """Return this world with more fixed solids."""
         boxes = [shape[:5] for shape in shapes if not shape.radius_m]
-        more = World.of_shapes("", boxes, [(s.x, s.y, s.radius_m) for s in shapes if s.radius_m])
+        circles = [(shape.x, shape.y, shape.radius_m) for shape in shapes if shape.radius_m]
+        return self.joined(World.of_shapes("", boxes, circles))
+
+    def joined(self, more: World) -> World:
+        """Return this world with the fixed solids of another."""
         return replace(
             self,
             boxes=np.vstack((self.boxes, more.boxes)),

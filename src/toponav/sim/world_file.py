@@ -44,7 +44,7 @@ class _Cylinder(_Solid):
 
 class _WorldFile(ChangesFile):
     name: str | None = None
-    generator: Literal["office", "warehouse", "maze", "clutter"] | None = None
+    generator: Literal["office", "warehouse", "maze", "clutter", "site"] | None = None
     seed: int | None = Field(None, ge=0)
     parameters: dict[str, Any] | None = None
     walls: list[_Wall] | None = None
@@ -82,20 +82,21 @@ def _find(name_or_path: str) -> Path:
 
 
 def _build(file: _WorldFile, path: Path, seed: int) -> World:
-    boxes, circles, start = [], [], None
+    world = World.of_shapes(file.name or path.stem)
     if file.generator:
         plan = validate(GENERATORS[file.generator], file.parameters or {}, f"{path}: parameters")
-        layout = plan.generate(seed if file.seed is None else file.seed)
-        boxes, circles, start = layout.boxes, layout.circles, layout.start
+        world = plan.world(world.name, seed if file.seed is None else file.seed)
     elif file.seed is not None or file.parameters:
         raise refusal(path, "generator: is missing, but seed or parameters are given")
     tall, low = _shapes(file, False), _shapes(file, True)
-    boxes, circles = boxes + tall[0], circles + tall[1]
-    if not boxes and not circles:
+    world = world.joined(World.of_shapes("", *tall))
+    if not len(world.boxes) + len(world.circles):
         raise refusal(path, "the world is empty: give walls, boxes, cylinders or a generator")
     if file.start:
-        start = Pose(*file.start[:2], wrap(file.start[2]))
-    world = World.of_shapes(file.name or path.stem, boxes, circles, start)
+        world = dataclasses.replace(world, start=Pose(*file.start[:2], wrap(file.start[2])))
+    elif file.stations:
+        world = dataclasses.replace(world, start=None)
+    start = world.start
     if any(low):
         world = dataclasses.replace(world, low=World.of_shapes(world.name, *low))
     if start and min(w.clearance_m(start.x, start.y) for w in (world, world.low) if w) <= 0.0:

@@ -1,0 +1,3 @@
+# Corridors, rooms and halls with several ways between stations, and troubles on the short ones.
+generator: site
+seed: 1
