@@ -11,7 +11,7 @@ import pytest
 from tests.support.pages import figures, traces
 from toponav.errors import InputError
 from toponav.report.results import Results, Trip, prepare_out, write_results
-from toponav.sim.world import World
+from toponav.sim.world import Obstacle, People, Shape, SlowFloor, World
 
 TRACK = np.array([(0.0, 0.0, 0.0, 0.0), (0.1, 0.5, 0.25, 1.0), (0.2, 1.0, 2.0, -1.0)])
 TRIP = Trip((0.0, 0.0, 0.0), (1.0, 2.0), "arrived", 0.2, 2.4, "", 1, TRACK)
@@ -151,3 +151,25 @@ def test_random_trips_are_compared_by_the_shortest_way_and_not_by_the_way_taken(
     dots = traces(report, "pace")["Trips"]
     assert (dots["x"], dots["y"]) == ([0, 1], [4, 2])
     assert "times" not in figures(report)
+
+
+def test_what_changes_in_a_world_is_drawn(tmp_path):
+    world = replace(
+        RESULTS.world,
+        obstacles=(Obstacle(Shape(1, 0, 0.5, 0.03), door=True), Obstacle(Shape(7, 7, radius_m=1))),
+        floors=(SlowFloor(Shape(2, 2, 1, 1), 0.5),),
+        people=(People(3, Shape(9, 0, radius_m=2)), People(1, route=((0, 1), (4, 1))), People(2)),
+        stations=((1, 2), (3, 4)),
+    )
+    drawn = traces(write_results(replace(RESULTS, world=world), tmp_path))
+    assert (
+        drawn["Slow floors"]["path"]
+        == "M3.000,3.000L1.000,3.000L1.000,1.000L3.000,1.000L3.000,3.000"
+    )
+    assert drawn["Walkers"]["path"] == "M0.000,1.000L4.000,1.000"
+    firsts = [
+        drawn[name]["path"].split("L")[0] for name in ("Doors", "Passing obstacles", "Crowds")
+    ]
+    assert firsts == ["M1.500,0.030", "M8.000,7.000", "M11.000,0.000"]
+    assert (drawn["Stations"]["x"], drawn["Stations"]["y"]) == ([1, 3], [2, 4])
+    assert not traces(write_results(RESULTS, tmp_path))["Doors"]["visible"]

@@ -7,6 +7,8 @@ import importlib.util
 import logging
 import signal
 import sys
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -65,6 +67,23 @@ def evaluate(settings: EvalSettings) -> int:
         return run_trips(scenario, evaluation.run)
 
 
+def show(
+    memory: Annotated[Path, typer.Argument(metavar="MEMORY", help="A site memory's folder.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Folder for the report and the exports.")
+    ] = None,
+) -> None:
+    """Say what a robot has learned, and export its map and route graph. Changes no memory."""
+    if out:
+        _require("a report", ("plotly",))
+
+    from toponav.report.show import show_memory
+
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    for line in show_memory(memory.expanduser(), out and out.expanduser()):
+        print(line)
+
+
 app = typer.Typer(
     help="Navigation for wheeled robots with a 2D lidar. It needs no map.",
     no_args_is_help=True,
@@ -75,14 +94,18 @@ app = typer.Typer(
 app.command("sim")(with_settings(EvalSettings, sim))
 app.command("robot")(with_settings(RobotSettings, robot))
 app.command("eval")(with_settings(EvalSettings, evaluate))
+app.command("show")(show)
 app.command("doctor")(with_settings(RobotSettings, doctor))
 
 
 def _require_simulator(settings: EvalSettings) -> None:
-    needed = ("pybullet", "plotly") if settings.out else ("pybullet",)
+    _require("simulating", ("pybullet", "plotly") if settings.out else ("pybullet",))
+
+
+def _require(purpose: str, needed: tuple[str, ...]) -> None:
     if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
         raise InputError(
-            f"simulating needs the sim extra. Run: {sys.executable} -m pip install "
+            f"{purpose} needs the sim extra. Run: {sys.executable} -m pip install "
             f"{' '.join(missing)}, or see docs/install.md"
         )
 

@@ -47,6 +47,10 @@ def trials(history: int) -> int:
     return count
 
 
+def successes(history: int) -> int:
+    return history.bit_length() - history.bit_count()
+
+
 @kernel
 def failure_odds(history: int) -> tuple[float, float]:
     """Return the odds that the next trial fails, and the belief that failures are rare.

@@ -24,6 +24,10 @@ _LOST = "the scan contradicts the map, so the robot may have been moved"
 _log = logging.getLogger(__name__)
 
 
+def frame_of(part: int) -> str:
+    return f"{MAP_FRAME}_part_{part}" if part else MAP_FRAME
+
+
 class Atlas:
     """Part 0 is the `map` frame. The others are places that have not yet been found in it."""
 
@@ -46,7 +50,7 @@ class Atlas:
 
     @property
     def frame(self) -> str:
-        return f"{MAP_FRAME}_part_{self.index}" if self.index else MAP_FRAME
+        return frame_of(self.index)
 
     def look(self, surfaces: Array, odom_from_base: Pose, view_rad: float) -> Pose | None:
         """Return the pose in the current part, now with a keyframe near it; or None if lost."""

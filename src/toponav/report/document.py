@@ -44,7 +44,10 @@ td i { display: inline-block; width: 10px; height: 10px; margin-right: 8px; bord
 .hint { margin: 0 0 6px; font-size: 13px; } summary { cursor: pointer; font-weight: 600; }
 .note { border-color: #f59e0b; background: #fffbeb; overflow-wrap: anywhere; }
 details > summary.part { margin-top: 18px; font-size: 19px; }
-@media (max-width: 600px) { table { font-size: 13px; } th, td { padding: 5px 6px; } }
+@media (max-width: 600px) {
+  table { font-size: 13px; } th, td { padding: 5px 6px; }
+  .plan { height: min(100vw * var(--tall) + 150px, 640px); }
+}
 """
 
 # A plot in a folded part has no size, so it is drawn when that unfolds.

@@ -14,7 +14,7 @@ from toponav.report import document
 from toponav.report.plots import COLOURS, FAILED, Drawn, closed_edges, plan_figure, shape, trace
 from toponav.report.records import Results, Trip
 from toponav.report.trip_times import trip_time_charts
-from toponav.report.world_shapes import height_over_width, world_shapes
+from toponav.report.world_shapes import height_over_width, station_trace, world_shapes
 
 _TRACK_POINTS = 40_000
 _TRACK_STEP_M = 0.03
@@ -43,6 +43,7 @@ def render_page(results: Results, settings: Mapping[str, Any]) -> str:
     # Plotly fits its axes to the shapes only if there is a trace, and a run may have no trip.
     anchor = np.vstack((world.boxes[:1, :2], world.circles[:1, :2]))
     traces = _trip_traces(results.trips) or [trace("", anchor, "none", showlegend=False)]
+    traces.append(station_trace(world))
     charts, figures = trip_time_charts(results)
     figures["plan"] = plan_figure(traces, world_shapes(world) + _graph_shapes(results))
     label = "Floor plan with the graph and the trips"

@@ -28,6 +28,7 @@ _LAYOUT = {
 def plan_figure(traces: list[Drawn], shapes: list[Drawn], **layout: Any) -> Figure:
     """Return a view from above, in metres."""
     axis = {"zeroline": False, "showgrid": False, "ticksuffix": " m", "automargin": True}
+    axis["constrain"] = "domain"  # which keeps the labels beside the plan
     axes = {"xaxis": axis, "yaxis": {**axis, "scaleanchor": "x"}, "dragmode": "pan"}
     layout["margin"] = {"l": 10, "r": 28, "t": 10, "b": 10}  # the buttons are on the right
     return {"data": traces, "layout": {**_LAYOUT, **axes, "shapes": shapes, **layout}}
@@ -61,7 +62,7 @@ def shape(name: str, polylines: list[Array], **style: Any) -> Drawn:
         for group in polylines
         for line in group.tolist()
     )
-    shown = {"visible": bool(path), "showlegend": True, "layer": "below"}
+    shown = {"visible": bool(path), "showlegend": True, "layer": "between"}
     return {"type": "path", "name": name, "path": path, **shown, **style}
 
 
