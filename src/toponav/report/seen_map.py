@@ -28,7 +28,7 @@ def seen_map(site: Site) -> GridMap:
     if site.prior:
         given = _resampled(site.prior, map_from_grid, cell_m, state.shape)
         occupied = occupied & ~_only_assumed_solid(site, site.prior, given, map_from_grid)
-        seen = occupied & (given != OCCUPIED)
+        seen = occupied & ~ndimage.maximum_filter(given == OCCUPIED, 3)
     occupied = occupied | _pinholes(seen) | _pinholes(seen.T).T
     free = (state == evidence.FREE) & ~occupied
     known = (free | occupied).view(np.uint8)
