@@ -151,14 +151,14 @@ def test_slow_and_doubtful_edges_that_join_are_one_place():
     assert [place.value for place in CHAIN.least_reliable_places()] == [0.9, 0.5]
 
 
-def test_only_an_edge_that_has_been_a_way_has_odds_and_its_wait_is_bounded():
+def test_only_an_edge_that_has_reopened_has_odds_and_its_wait_is_bounded():
     mapper = mapper_on(None)
     look(mapper, times=1)
     edges = mapper.site.graph.edges
     edges["state"] = OPEN
     edges["state"][:2], edges["sightings"][:2], edges["watched_s"][:2] = (
         CLOSED,
-        (0b1011, 0b1001),
+        (0b10011, 0b1101),
         120,
     )
     learned = Learned.of(mapper.site, BODY)

@@ -47,8 +47,9 @@ def trials(history: int) -> int:
     return count
 
 
-def successes(history: int) -> int:
-    return history.bit_length() - history.bit_count()
+def has_recovered(history: int) -> bool:
+    """Return whether a success has ever followed a failure."""
+    return "10" in f"{history:b}"[1:]
 
 
 @kernel

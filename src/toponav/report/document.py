@@ -28,7 +28,6 @@ dd { margin: 0; font-size: 20px; font-weight: 600; }
 .chart { height: 300px; }
 .plan { height: clamp(300px, calc(min(100vw, 1180px) * var(--tall) + 110px), min(85vh, 800px)); }
 .plan .shapelayer path { stroke-linecap: round; }
-.plan image { image-rendering: pixelated; }
 .scroll { overflow: auto; max-height: 560px; }
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: 5px 10px; border-bottom: 1px solid #eef1f5; text-align: left; }

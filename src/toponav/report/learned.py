@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from toponav.geometry import Array
-from toponav.learning.estimates import successes
+from toponav.learning.estimates import has_recovered
 from toponav.mapping import experience
 from toponav.mapping.graph import OPEN, RETIRED
 from toponav.mapping.map_file import GridMap
@@ -57,9 +57,9 @@ class Learned:
         edges = site.graph.edges[site.graph.edges["state"] != RETIRED]
         known = experience.summary(edges)
         wait_s = experience.believe(edges, np.arange(len(edges)), experience.latest_m(edges))[2]
-        # The others were drawn before the obstacle beside them was seen, and have no odds to tell.
-        was_a_way = (edges["state"] == OPEN) | (edges["cleared"] > 0)
-        was_a_way[~was_a_way] = [successes(h) > 1 for h in edges["sightings"][~was_a_way].tolist()]
+        # Most others were drawn before the wall beside them was seen, and would pass for doors.
+        may_open = (edges["state"] == OPEN) | (edges["cleared"] > 0)
+        may_open[~may_open] = [has_recovered(h) for h in edges["sightings"][~may_open].tolist()]
         return cls(
             body,
             seen_map(site),
@@ -68,7 +68,7 @@ class Learned:
             edges["state"] == OPEN,
             known.slowness,
             known.crossings,
-            known.failure_odds.max(axis=1) * was_a_way,
+            known.failure_odds.max(axis=1) * may_open,
             np.minimum(wait_s, LONGEST_WAIT_S),
             np.column_stack((site.hazards["x"], site.hazards["y"])),
         )

@@ -25,6 +25,7 @@ _PLAIN, _INK = "#c5cfdd", "#0f172a"
 _FLOOR_COLOURS = ("#e9edf2", "#ffffff", "#334155", _PLAIN)  # by kind of cell, and painted edges
 _MOST_LINES = 20_000  # more make the page crawl, so plain ones are then painted on the floor
 _MOST_LABELS = 2_000
+_SHARP_PIXELS = 2_500
 
 
 def speed_plan(learned: Learned, places: list[Place]) -> Figure:
@@ -71,7 +72,7 @@ def _plan(
     lines, floor = learned.lines, learned.floor
     plain = lines[learned.is_open & ~np.any([chosen for _, chosen in bands], axis=0)]
     painted, plain = (plain, plain[:0]) if len(plain) > _MOST_LINES else (plain[:0], plain)
-    width = 3 if len(lines) < 3_000 else 2
+    width = 3 if len(lines) < 1_000 else 2
     shapes = [
         plots.shape(plain_name, [plain], line={"color": _PLAIN, "width": 0.8}),
         *(
@@ -113,6 +114,9 @@ def _floor_image(learned: Learned, painted: Array, corners: Array) -> dict[str, 
     for line in ((painted - corners[0]) / floor.resolution_m).reshape(-1, 4).tolist():
         pen.line(line, fill=OCCUPIED + 1)
     image.putpalette([level for colour in _FLOOR_COLOURS for level in ImageColor.getrgb(colour)])
+    # Browsers blur what they enlarge. Told not to, they drop thin walls from what they shrink.
+    times = max(1, _SHARP_PIXELS // max(image.size))
+    image = image.resize((image.width * times, image.height * times), Image.Resampling.NEAREST)
     png = io.BytesIO()
     image.transpose(Image.Transpose.FLIP_TOP_BOTTOM).save(png, "PNG")
     (left, bottom), (right, top) = corners.tolist()
