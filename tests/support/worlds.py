@@ -13,6 +13,7 @@ from toponav.settings import EvalSettings
 from toponav.sim.world import World, wall
 
 SHARED_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+CHANGING = Path(__file__).with_name("changing.yaml")
 
 
 def room(width_m, height_m, walls=(), boxes=(), circles=()):

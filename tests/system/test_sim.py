@@ -15,6 +15,7 @@ from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
 
 from tests.support.ros import children
+from tests.support.worlds import CHANGING
 from toponav.geometry import Pose
 from toponav.ros import convert
 
@@ -32,6 +33,7 @@ def trips_in(folder):
             ["arrived", "unreachable", "arrived"],
         ),
         ("--goal=16,6 --goal=1,6 --trip-timeout-s 8", ["timeout", "timeout"]),
+        (f"--world {CHANGING} --robot jackal --trips 2", ["arrived"] * 2),
     ],
 )
 def test_sim_and_eval_agree(peer, tmp_path, options, outcomes):

@@ -4,12 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
 from tests.support.worlds import room
 from toponav.geometry import Pose
 from toponav.messages import Command, Scan
 from toponav.robot import Lidar, load_robot
+from toponav.sim.generators import GENERATORS
 from toponav.sim.lidar import SimLidar
+from toponav.sim.outlines import Outlines
+from toponav.sim.people import Population
 from toponav.sim.presence import Presence
 from toponav.sim.simulation import Simulation
 from toponav.sim.world import PERSON_RADIUS_M, Obstacle, People, Shape, SlowFloor, World
@@ -108,6 +112,48 @@ def test_moving_discs_scan_like_fixed_ones(view_deg):
         assert moving.ranges_m == pytest.approx(fixed.ranges_m, abs=1e-4)
 
 
+def walk(world, seconds, shut=False):
+    outlines, robot = Outlines(world), (-9.0, -9.0, -9.0, -9.0, 0.2)
+    for index in range(len(world.obstacles)):
+        outlines.show(index, shut)
+    people, track = Population(world, world.start, outlines), []
+    for index in range(len(world.people)):
+        assert people.arrive(index, robot, np.random.default_rng(index))
+    for _ in range(seconds * 10):
+        people.step(robot, 0.1)
+        track.append(people.table[:, :2].copy())
+    return np.array(track)
+
+
+@pytest.mark.parametrize("name", ["office", "maze", "clutter"])
+def test_people_keep_moving_and_pass_through_neither_walls_nor_each_other(name):
+    world = GENERATORS[name](people=12, crowds=1, obstacles=2).world(name, 3)
+    track, shut = walk(world, 100, shut=True), world.all_shut()
+    assert min(shut.clearance_m(*xy) for xy in track[::4].reshape(-1, 2)) >= PERSON_RADIUS_M
+    assert min(pdist(people).min() for people in track) >= 2 * PERSON_RADIUS_M
+    speeds_mps = np.hypot(*np.diff(track, axis=0).T) / 0.1
+    assert speeds_mps.max() < 1.0 and speeds_mps[:, 500:].mean(axis=1).min() > 0.05
+
+
+@pytest.mark.parametrize("shut", [False, True])
+def test_walkers_share_a_doorway_and_turn_back_from_a_shut_door(shut):
+    world = replace(
+        room(10, 4, walls=[(5, 0, 5, 1.5), (5, 2.5, 5, 4)]),
+        obstacles=(Obstacle(Shape(5, 2, 0.03, 0.5)),),
+        people=(People(3, route=((1.0, 2.0), (9.0, 2.0))),),
+    )
+    track = walk(world, 150, shut)[300:, :, 0]
+    crossings = np.diff(track > 5, axis=0).sum(axis=0)
+    assert not crossings.any() if shut else crossings.min() >= 4
+    assert np.ptp(track, axis=0).min() > 3
+
+
+def test_walkers_go_round_a_route_that_ends_where_it_begins():
+    loop = ((1.0, 1.0), (5.0, 1.0), (5.0, 5.0), (1.0, 5.0), (1.0, 1.0))
+    x, y = (walk(replace(room(6, 6), people=(People(1, route=loop),)), 70)[:, 0] - 3).T
+    assert np.ptp(np.unwrap(np.arctan2(y, x))) > 2 * math.tau
+
+
 def test_people_keep_off_a_standing_robot_and_do_not_stay_by_it(simulate):
     crowd = People(8, Shape(2.0, 2.0, radius_m=1.6), speed_mps=0.5)
     sim = simulate(people=(crowd, People(2, route=((0.5, 2.0), (8.0, 2.0)))))
@@ -122,7 +168,7 @@ def test_people_keep_off_a_standing_robot_and_do_not_stay_by_it(simulate):
 @pytest.mark.parametrize(("robot", "speed_mps"), [("turtlebot4", 0.3), ("jackal", 1.0)])
 def test_a_careless_robot_often_hits_someone(simulate, robot, speed_mps):
     hits = 0
-    for seed in range(10):
+    for seed in range(5):
         sim = simulate(robot, 1.0, seed, people=(People(8, Shape(5, 2, 2, 1.5), speed_mps=0.5),))
         hits += any(sim.body.touching for _ in ticks(sim, 7 / speed_mps, speed_mps))
     assert hits >= 3

@@ -21,7 +21,6 @@ from toponav.sim.world import (
     PERSON_RADIUS_M,
     Obstacle,
     People,
-    Point,
     Shape,
     SlowFloor,
     World,
@@ -30,7 +29,8 @@ from toponav.sim.world import (
 
 MAX_ITEMS = 500  # of each kind
 MAX_PEOPLE = 500
-_MAX_ROUTE_M = 2_000.0
+_MAX_GROUPS = 100
+_MAX_ROUTE_M = 1_000.0
 _STATIONS_APART_M = 1.0
 
 Length = Annotated[float, Field(gt=0.0, le=5_000.0)]
@@ -85,8 +85,8 @@ class ChangesFile(Model):
     doors: list[_Door] | None = Field(None, max_length=MAX_ITEMS)
     obstacles: list[_Area] | None = Field(None, max_length=MAX_ITEMS)
     slow_floors: list[_SlowFloor] | None = Field(None, max_length=MAX_ITEMS)
-    people: list[_Walkers] | None = Field(None, max_length=MAX_ITEMS)
-    crowds: list[_Crowd] | None = Field(None, max_length=MAX_ITEMS)
+    people: list[_Walkers] | None = Field(None, max_length=_MAX_GROUPS)
+    crowds: list[_Crowd] | None = Field(None, max_length=_MAX_GROUPS)
 
 
 def with_changes(world: World, file: ChangesFile, path: Path) -> World:
@@ -112,7 +112,7 @@ def with_changes(world: World, file: ChangesFile, path: Path) -> World:
     if (count := sum(group.size for group in world.people)) > MAX_PEOPLE:
         raise refusal(path, f"people and crowds: {count:,} in all; the limit is {MAX_PEOPLE}")
     for index, group in enumerate(walkers):
-        _check_route(world, group.route, f"{path}: people[{index}].route")
+        _check_route(world, group, f"{path}: people[{index}].route")
     shut = world.all_shut()
     for index, crowd in enumerate(file.crowds or ()):
         if (room := len(places_in(shut, crowd.shape))) < crowd.count:
@@ -121,10 +121,14 @@ def with_changes(world: World, file: ChangesFile, path: Path) -> World:
     return world
 
 
-def _check_route(world: World, route: tuple[Point, ...], source: str) -> None:
-    if sum(math.dist(a, b) for a, b in pairwise(route)) > _MAX_ROUTE_M:
+def _check_route(world: World, group: People, source: str) -> None:
+    legs = list(pairwise(group.route))
+    total_m = sum(math.dist(a, b) for a, b in legs)
+    if total_m > _MAX_ROUTE_M:
         raise refusal(source, f"is longer than the limit of {_MAX_ROUTE_M:,.0f} m")
-    for a, b in pairwise(route):
+    if legs and group.size > total_m + 1:
+        raise refusal(source, f"is too short for {group.size} people, who need a metre each")
+    for a, b in legs:
         length_m, along_m = math.dist(a, b), 0.0
         if not length_m:
             raise refusal(source, f"has ({a[0]:g}, {a[1]:g}) twice running")

@@ -26,6 +26,7 @@ class Population:
         ends = np.cumsum([0, *(group.size for group in world.people)])
         self.table = np.zeros((ends[-1], walking.COLUMNS))  # a row begins x, y, radius
         self.table[:, walking.X], self.table[:, walking.RADIUS] = math.nan, PERSON_RADIUS_M
+        self.table[:, walking.ORDER] = np.arange(len(self.table))
         self._groups = list(zip(world.people, np.split(self.table, ends[1:-1]), strict=False))
         self._routes = np.array([p for g in world.people for p in g.route], float).reshape(-1, 2)
         self._places = []  # for each group (K, 3): x, y, and the row of the routes that lies ahead
@@ -35,8 +36,10 @@ class Population:
             area, ahead = group.shape, np.zeros(1)
             if group.route:
                 xy, ahead = _places_along(np.array(group.route, float))
+                clear = _standing_room(shut, xy)
+                xy, ahead = xy[clear], ahead[clear]
             elif area:
-                xy = places_in(world, area)
+                xy = places_in(shut, area)
             else:
                 floor = floor or Floor(world, PERSON_RADIUS_M)
                 xy = floor.places(start)
@@ -46,20 +49,20 @@ class Population:
             rows[:, walking.AREA :] = area or 0.0
             self._places.append(np.column_stack((xy, np.broadcast_to(first + ahead, len(xy)))))
             first += len(group.route)
-        self._shut = shut
 
     def arrive(self, index: int, robot: RobotWay, rng: np.random.Generator) -> bool:
         """Bring in a group, clear of everything. Return whether all of it found room."""
         group, rows = self._groups[index]
         away = list(np.flatnonzero(np.isnan(rows[:, walking.X])))
         keep_m = math.dist(robot[:2], robot[2:4]) + robot[4] + PERSON_RADIUS_M + _FROM_ROBOT_M
-        for x, y, ahead in rng.permutation(self._places[index]):
-            if not away:
-                break
-            others_m = np.hypot(self.table[:, walking.X] - x, self.table[:, walking.Y] - y)
-            taken = (others_m < _SPACING_M - 1e-6).any() or math.dist((x, y), robot[:2]) < keep_m
-            if not taken and self._shut.clearance_m(x, y) >= PERSON_RADIUS_M:
-                self._enter(rows[away.pop()], group, (x, y), int(ahead), rng)
+        places = rng.permutation(self._places[index])
+        clear = np.hypot(*(places[:, :2] - robot[:2]).T) >= keep_m
+        for person in self.table[np.isfinite(self.table[:, walking.X])]:
+            clear &= _apart(places, person)
+        while away and clear.any():
+            place = places[clear.argmax()]
+            self._enter(rows[away.pop()], group, place, rng)
+            clear &= _apart(places, place)
         return not away
 
     def leave(self, index: int) -> None:
@@ -68,20 +71,12 @@ class Population:
     def step(self, robot: RobotWay, duration_s: float) -> None:
         walking.step_people(self.table, self._routes, self._walls, robot, duration_s)
 
-    def _enter(
-        self,
-        row: Array,
-        group: People,
-        xy: tuple[float, float],
-        ahead: int,
-        rng: np.random.Generator,
-    ) -> None:
+    def _enter(self, row: Array, group: People, place: Array, rng: np.random.Generator) -> None:
         row[walking.VX : walking.RANDOM] = 0.0
-        row[[walking.X, walking.Y]] = xy
-        row[[walking.TARGET_X, walking.TARGET_Y]] = self._routes[ahead] if group.route else xy
+        row[[walking.X, walking.Y]] = row[[walking.TARGET_X, walking.TARGET_Y]] = place[:2]
         row[walking.PACE] = group.speed_mps * rng.uniform(0.85, 1.15)
         row[walking.RANDOM] = rng.integers(1, walking.MODULUS)
-        row[walking.NEXT], row[walking.WAY] = ahead, 1
+        row[walking.NEXT], row[walking.WAY] = place[2], 1
 
 
 def places_in(world: World, area: Shape) -> Array:
@@ -91,8 +86,15 @@ def places_in(world: World, area: Shape) -> Array:
     sides = [np.linspace(-h, h, n) * (n > 1) for h, n in zip(halves_m, counts, strict=True)]
     xy = Pose(area.x, area.y, area.yaw).apply(np.dstack(np.meshgrid(*sides)).reshape(-1, 2))
     xy = xy[area.distance_m(*xy.T) < 1e-6]
-    clear = [world.clearance_m(x, y) >= PERSON_RADIUS_M for x, y in xy]
-    return np.compress(clear, xy, axis=0)
+    return np.compress(_standing_room(world, xy), xy, axis=0)
+
+
+def _standing_room(world: World, xy: Array) -> Array:
+    return np.array([world.clearance_m(x, y) >= PERSON_RADIUS_M for x, y in xy], bool)
+
+
+def _apart(places: Array, person: Array) -> Array:
+    return np.asarray(np.hypot(*(places[:, :2] - person[:2]).T) > _SPACING_M - 1e-6)
 
 
 def _places_along(route: Array) -> tuple[Array, Array]:

@@ -25,8 +25,9 @@ class Presence(Model):
     @field_validator("trips", mode="before")
     @classmethod
     def _one_range_needs_no_list(cls, trips: Any) -> Any:
-        bare = isinstance(trips, list | tuple) and trips and not isinstance(trips[0], list | tuple)
-        if bare and len(trips) != 2:
+        listed = isinstance(trips, list | tuple) and len(trips) > 0
+        bare = listed and not isinstance(trips[0], list | tuple)
+        if not listed or (bare and len(trips) != 2):
             raise ValueError("should be [first, last], or a list of such ranges")
         return [trips] if bare else trips
 

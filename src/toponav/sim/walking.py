@@ -9,6 +9,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from toponav.geometry import Array
 from toponav.jit import kernel
 
@@ -17,8 +19,9 @@ X, Y, RADIUS, VX, VY, PACE, TARGET_X, TARGET_Y = range(8)
 REST_S, STUCK_S, NEAR_S = 8, 9, 10  # left to stand; spent getting nowhere; spent by the robot
 RANDOM = 11  # the state of the person's own generator, a whole number in [1, MODULUS)
 FIRST, POINTS, NEXT, WAY = 12, 13, 14, 15  # their rows of `routes`, the one ahead, and 1 or -1
-AREA = 16  # the six numbers of a `Shape`
-COLUMNS = 22
+ORDER = 16  # not about this row: the rows in order of x, which start as 0, 1, 2, ...
+AREA = 17  # the six numbers of a `Shape`
+COLUMNS = 23
 MODULUS = 2**31 - 1
 
 # The outline tables of `Outlines`; and x, y, where the robot could have stopped by, and its radius.
@@ -28,6 +31,8 @@ RobotWay = tuple[float, float, float, float, float]
 _ACCEL_MPS2 = 1.5
 _WALL_GAP_M, _PERSON_GAP_M, _ROBOT_GAP_M = 0.05, 0.05, 0.15
 _LOOK_M = 1.2
+_NEIGHBOURS_M = 2.4  # beyond the furthest that anyone looks, by two steps
+_AIM_M = 0.8
 _ARRIVED_M = 0.3
 _BESIDE_M = 0.45
 _PATIENCE_S = 2.5
@@ -38,28 +43,58 @@ def step_people(
     people: Array, routes: Array, walls: Walls, robot: RobotWay, duration_s: float
 ) -> None:
     """Move `people` (N, COLUMNS) in place, by at most 0.1 s. `routes` is (K, 2)."""
-    for i in range(len(people)):
-        me = people[i]
+    _sort_along_x(people)
+    found, low = np.empty(len(people), np.int64), 0
+    for rank in range(len(people)):
+        me, count = people[int(people[rank, ORDER])], 0
         if math.isnan(me[X]):
-            continue
+            break
+        while _x_at(people, low) < me[X] - _NEIGHBOURS_M:
+            low += 1
+        for k in range(low, len(people)):
+            if _x_at(people, k) > me[X] + _NEIGHBOURS_M:
+                break
+            j = int(people[k, ORDER])
+            if k != rank and abs(people[j, Y] - me[Y]) < _NEIGHBOURS_M:
+                found[count], count = j, count + 1
+        near = found[:count]
         _decide(me, routes, walls, robot, duration_s)
-        wish_x, wish_y = _wish(people, i, robot)
+        wish_x, wish_y = _wish(me, people, near, robot)
         change = math.hypot(wish_x - me[VX], wish_y - me[VY])
         share = min(_ACCEL_MPS2 * duration_s / (change + 1e-9), 1.0)
         me[VX] += share * (wish_x - me[VX])
         me[VY] += share * (wish_y - me[VY])
         # Sliding along one thing may lead into another, and then the person stops.
-        if _give_way(people, i, walls, robot, duration_s) and _give_way(
-            people, i, walls, robot, duration_s
-        ):
+        for _ in range(2):
+            if not _give_way(me, people, near, walls, robot, duration_s):
+                break
+        else:
             me[VX] = me[VY] = 0.0
         me[X] += me[VX] * duration_s
         me[Y] += me[VY] * duration_s
 
 
 @kernel
+def _sort_along_x(people: Array) -> None:
+    """By insertion, since a step changes the order little. Those who are away come last."""
+    for rank in range(1, len(people)):
+        k = rank
+        while k > 0 and _x_at(people, k) < _x_at(people, k - 1):
+            people[k, ORDER], people[k - 1, ORDER] = people[k - 1, ORDER], people[k, ORDER]
+            k -= 1
+
+
+@kernel
+def _x_at(people: Array, rank: int) -> float:
+    x = people[int(people[rank, ORDER]), X]
+    return math.inf if math.isnan(x) else x
+
+
+@kernel
 def _decide(me: Array, routes: Array, walls: Walls, robot: RobotWay, duration_s: float) -> None:
     """Choose a new target on arriving, on getting nowhere, or to leave the robot room."""
+    if me[POINTS]:
+        _aim_along_leg(me, routes)
     to_x, to_y = me[TARGET_X] - me[X], me[TARGET_Y] - me[Y]
     left_m = math.hypot(to_x, to_y)
     gaining = me[VX] * to_x + me[VY] * to_y > 0.25 * me[PACE] * left_m
@@ -90,7 +125,15 @@ def _follow_route(me: Array, routes: Array, turn_back: bool) -> None:
         else:
             me[WAY] = -me[WAY]
     me[NEXT] += me[WAY]
-    me[TARGET_X], me[TARGET_Y] = routes[int(me[NEXT]), 0], routes[int(me[NEXT]), 1]
+
+
+@kernel
+def _aim_along_leg(me: Array, routes: Array) -> None:
+    """Aim a little way on, so that one who has stepped aside is back on the line for a doorway."""
+    a, b = routes[int(me[NEXT] - me[WAY])], routes[int(me[NEXT])]
+    x, y = _nearest_on(a[0], a[1], b[0], b[1], me[X], me[Y])
+    share = min(_AIM_M / (math.hypot(b[0] - x, b[1] - y) + 1e-9), 1.0)
+    me[TARGET_X], me[TARGET_Y] = x + share * (b[0] - x), y + share * (b[1] - y)
 
 
 @kernel
@@ -114,19 +157,17 @@ def _stroll(me: Array, walls: Walls, robot: RobotWay, beside: bool) -> None:
 
 
 @kernel
-def _wish(people: Array, i: int, robot: RobotWay) -> tuple[float, float]:
+def _wish(me: Array, people: Array, near: Array, robot: RobotWay) -> tuple[float, float]:
     """Return the velocity towards the target, bent round whoever is ahead."""
-    me = people[i]
     if me[REST_S] > 0.0:
         return 0.0, 0.0
     to_x, to_y = me[TARGET_X] - me[X], me[TARGET_Y] - me[Y]
     left_m = math.hypot(to_x, to_y) + 1e-9
     cos, sin = to_x / left_m, to_y / left_m
     veer = _veer(robot[0] - me[X], robot[1] - me[Y], cos, sin, me[RADIUS] + robot[4] + 0.3)
-    for j in range(len(people)):
-        if j != i:
-            width_m = me[RADIUS] + people[j, RADIUS] + 0.1
-            veer += _veer(people[j, X] - me[X], people[j, Y] - me[Y], cos, sin, width_m)
+    for j in near:
+        width_m = me[RADIUS] + people[j, RADIUS] + 0.1
+        veer += _veer(people[j, X] - me[X], people[j, Y] - me[Y], cos, sin, width_m)
     pace_mps = me[PACE] / math.sqrt(1.0 + veer * veer)
     return pace_mps * (cos - veer * sin), pace_mps * (sin + veer * cos)
 
@@ -141,17 +182,17 @@ def _veer(dx: float, dy: float, cos: float, sin: float, width_m: float) -> float
 
 
 @kernel
-def _give_way(people: Array, i: int, walls: Walls, robot: RobotWay, duration_s: float) -> bool:
+def _give_way(
+    me: Array, people: Array, near: Array, walls: Walls, robot: RobotWay, duration_s: float
+) -> bool:
     """Drop the parts of a velocity that lead into something. Return whether there were any."""
-    me = people[i]
     step_m = math.hypot(me[VX], me[VY]) * duration_s
     if not step_m:
         return False
     reach_m, hindered = me[RADIUS] + step_m, False
-    for j in range(len(people)):
-        if j != i:
-            apart_m = reach_m + people[j, RADIUS] + _PERSON_GAP_M
-            hindered |= _slide(me, people[j, X], people[j, Y], apart_m)
+    for j in near:
+        apart_m = reach_m + people[j, RADIUS] + _PERSON_GAP_M
+        hindered |= _slide(me, people[j, X], people[j, Y], apart_m)
     x, y = _nearest_on(robot[0], robot[1], robot[2], robot[3], me[X], me[Y])
     apart_m = reach_m + robot[4] + _ROBOT_GAP_M
     if math.hypot(x - me[X], y - me[Y]) < apart_m:
