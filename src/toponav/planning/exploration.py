@@ -26,6 +26,7 @@ _CHANGES_A_TRIP = 0.02  # how often a bad place is thought to turn good
 _HORIZON_TRIPS = 5.0  # over which settling a present doubt pays
 _LEAST_SAVING = 0.05
 _INCOME = 0.05  # the share of all driving that looks may add in the long run
+_WALL_INCOME = 0.025
 _PROBE_M = 1.5  # into a slow place, to feel whether it still is
 _STILL_SLOW = 0.5  # of its excess over an even floor
 _MOST_PATCHES = 4
@@ -53,6 +54,7 @@ class Explorer:
     def __init__(self, bound: float) -> None:
         self.bound = bound  # the share that a look may add to a trip
         self._credit_m = 0.0
+        self._wall_debt_m = 0.0
 
     def pick(self, outlook: Outlook, starts: Ends, greedy: Choice) -> Hope:
         """Return the hope for a trip that begins now, which is empty on most trips."""
@@ -72,6 +74,18 @@ class Explorer:
         look = max(worthwhile, key=lambda look: look.reward_m / max(look.cost_m, 0.1))
         self._credit_m -= max(look.cost_m, 0.0)
         return look.hope
+
+    def may_doubt_walls(self, trip_m: float) -> bool:
+        """Call it once a trip. A wall is seldom a door, so looks at walls have a smaller budget."""
+        self._wall_debt_m = max(self._wall_debt_m - _WALL_INCOME * trip_m, 0.0)
+        return self.bound > 0.0 and self._wall_debt_m == 0.0
+
+    def doubts_wall(self, cost_m: float, age_m: float, trip_m: float) -> bool:
+        """Return whether to look at a wall, and pay for it."""
+        if not cost_m <= min(self.bound * trip_m, _WALL_INCOME * age_m):
+            return False
+        self._wall_debt_m = max(cost_m, 0.0)
+        return True
 
 
 def _reward_m(saving_m: float, age_m: float, greedy: Choice, good_now: float = 0.0) -> float:

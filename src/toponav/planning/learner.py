@@ -32,8 +32,13 @@ class Quest:
     since_m: float  # the site's clock when it began
     explorer: Explorer
     banned: Array = field(default_factory=NO_EDGES.copy)  # closed edges that it has given up on
+    viewpoint: int = -1  # a node to pass first, to see a dead end
     hope: Hope | None = None  # until the first way is found
     pace: tuple[Array, Array | float] = field(default=(NO_EDGES, 1.0))  # edges, supposed slowness
+
+    @property
+    def explores(self) -> bool:
+        return bool(len(self.pace[0]) or (self.hope and len(self.hope.open)))
 
 
 def decide(outlook: Outlook, starts: Ends, quest: Quest | None) -> Choice | None:
@@ -49,7 +54,7 @@ def decide(outlook: Outlook, starts: Ends, quest: Quest | None) -> Choice | None
             quest.pace = (quest.hope.fast, 1.0)
         elif not len(quest.hope.open):
             quest.pace = _draw_scale(outlook, starts, greedy, explorer.bound)
-        if not (len(quest.pace[0]) or len(quest.hope.open)):
+        if not quest.explores:
             return greedy
     if quest.hope.is_dashed(costs, quest.since_m):
         quest.hope, quest.pace = Hope(), (NO_EDGES, 1.0)

@@ -18,11 +18,12 @@ from toponav.messages import MapUpdate
 from toponav.planning import failures, unseen
 from toponav.planning import terrain as ground
 from toponav.planning.costs import NO_EDGES, Costs
+from toponav.planning.errands import Errand, covered_goal, dead_end_to_see
 from toponav.planning.failures import NoRoute
 from toponav.planning.learner import Quest, decide
 from toponav.planning.paint import EVEN, left_m, paint
 from toponav.planning.propagation import NO_ENDS, NO_FRONTIERS, Frontiers, Propagation, best_way
-from toponav.planning.risks import Choice, Outlook, edges_of
+from toponav.planning.risks import Choice, Outlook, at, choose, edges_of
 from toponav.planning.search import Ends, Way
 from toponav.planning.smoothing import smooth
 from toponav.robot import Body
@@ -31,6 +32,7 @@ ROUTE_SPACING_M = 0.1
 GOAL_SHIFT_M = 0.2  # how far a goal too near a wall may be moved
 _START_SHIFT_M, _ZONE_EXIT_M = 0.6, 0.9
 _HAZARD_MARGIN_M = 0.2  # beside the flanks
+_THERE_M = 0.9  # more than the planner leaves of a route that ends before the goal
 _SIGHT_M, _RAY_M = 6.0, 0.05
 _NO_POINTS: Array = np.empty((0, 2))
 
@@ -100,26 +102,40 @@ class Router:
         `trail` (N, 2) is the way that the robot came, latest first. It leads out of a spot that
         the graph does not reach.
         """
-        first, last, failure = self._step_clear(terrain, start, goal)
         costs, terrain = self.costs, terrain._replace(slowness=self._floor())
-        outlook = self._outlook(terrain, first, last, quest.since_m if quest else math.inf)
+        last, errand = self._clear_goal(terrain, goal, quest)
+        first, failure = self._clear_start(terrain, start)
+        goals = errand.goals if errand else self._attach_goal(terrain, last)
+        since_m, straight_m = quest.since_m if quest else math.inf, math.dist(first, last)
+        towards = functools.partial(
+            self._outlook, terrain, self._frontiers(terrain), straight_m, since_m
+        )
         lead_in, starts = np.array([first]), unseen.attach(terrain, self._ways(), *first)
-        banned = quest.banned if quest else costs.closed
+        banned, outlook = quest.banned if quest else costs.closed, towards(goals)
         with costs.tolled(*ground.edge_tolls_m(terrain, self.view.graph.net)), costs.tolled(banned):
+            begins = quest is not None and quest.hope is None
             choice = decide(outlook, starts, quest)
+            if choice and quest and not errand:
+                if begins and not quest.explores:
+                    values_m = functools.partial(self._values_m, terrain, starts, goals)
+                    quest.viewpoint = dead_end_to_see(
+                        terrain.field, outlook, towards, values_m, starts, choice, quest
+                    )
+                if detour := self._to_viewpoint(towards, starts, first, quest):
+                    choice, errand = detour, Errand(at(quest.viewpoint))
             if not choice:
                 if (line_m := ground.line_cost_m(terrain, *first, *last, terrain.passable_m)) < 1e9:
                     choice = Choice(Way(line_m, NO_EDGES, NO_EDGES), 0.0, ())
                 elif way_out := self._back_out(terrain, outlook, start, trail, quest):
                     lead_in, choice = way_out
                 else:
-                    raise NoRoute(failure)
+                    raise NoRoute(failures.GOAL_OCCUPIED if errand else failure)
         if quest and len(quest.pace[0]):
             with costs.paced(*quest.pace):
                 terrain = terrain._replace(slowness=self._floor(edges_of(choice.avoided)))
         elif choice.avoided:
             terrain = terrain._replace(slowness=self._floor(edges_of(choice.avoided)))
-        return self._smoothed(terrain, np.vstack((start[:2], lead_in)), choice, last)
+        return self._smoothed(terrain, np.vstack((start[:2], lead_in)), choice, last, errand)
 
     def _ways(self) -> unseen.Ways:
         return unseen.Ways(self.view.graph.net, self.view.tiles, self._reach_m)
@@ -130,24 +146,48 @@ class Router:
             return EVEN
         return paint(self.view.field, graph.nodes, graph.edges, costs.slowness, costs.slow, avoided)
 
-    def _step_clear(
-        self, terrain: ground.Terrain, start: Pose, goal: Pose
-    ) -> tuple[tuple[float, float], tuple[float, float], str]:
-        """Return drivable points for both ends, and the reason to give if no way joins them."""
-        body = self._body
+    def _clear_goal(
+        self, terrain: ground.Terrain, goal: Pose, quest: Quest | None
+    ) -> tuple[tuple[float, float], Errand | None]:
+        """Return a drivable point at the goal, or else the goal and where to see it from."""
         if ground.cell_at(terrain.field, goal.x, goal.y) == FORBIDDEN:
             raise NoRoute(failures.GOAL_FORBIDDEN)
-        last = ground.step_clear(terrain, goal.x, goal.y, body.swept_m + 0.06, GOAL_SHIFT_M)
-        if math.isnan(last[0]):
-            raise NoRoute(failures.GOAL_OCCUPIED)
+        last = ground.step_clear(terrain, goal.x, goal.y, self._body.swept_m + 0.06, GOAL_SHIFT_M)
+        if not math.isnan(last[0]):
+            return last, None
+        if quest and (errand := covered_goal(self.costs, goal[:2], quest)):
+            return goal[:2], errand
+        raise NoRoute(failures.GOAL_OCCUPIED)
+
+    def _clear_start(self, terrain: ground.Terrain, start: Pose) -> tuple[tuple[float, float], str]:
+        """Return a drivable point at the start, and the reason to give if no way leads from it."""
         in_zone = ground.cell_at(terrain.field, start.x, start.y) == FORBIDDEN
         shift_m = _ZONE_EXIT_M if in_zone else _START_SHIFT_M
-        first = ground.step_clear(terrain, start.x, start.y, body.passable_m, shift_m)
+        first = ground.step_clear(terrain, start.x, start.y, terrain.passable_m, shift_m)
         if not math.isnan(first[0]):
-            return first, last, failures.NO_WAY
+            return first, failures.NO_WAY
         if in_zone:
             raise NoRoute(failures.START_FORBIDDEN)
-        return (start.x, start.y), last, failures.START_OCCUPIED
+        return (start.x, start.y), failures.START_OCCUPIED
+
+    def _values_m(self, terrain: ground.Terrain, *ends: Ends) -> tuple[Array, ...]:
+        ways, cost_m = self._ways(), self.costs.cost_m
+        return tuple(best_way(terrain, ways, NO_FRONTIERS, cost_m, NO_ENDS, e)[0] for e in ends)
+
+    def _to_viewpoint(
+        self,
+        towards: Callable[[Ends], Outlook],
+        starts: Ends,
+        here: tuple[float, float],
+        quest: Quest,
+    ) -> Choice | None:
+        if quest.viewpoint < 0:
+            return None
+        there = self.view.graph.nodes[["x", "y"]][quest.viewpoint].item()
+        detour = choose(towards(at(quest.viewpoint)), starts)
+        if not detour or math.dist(here, there) < _THERE_M:
+            quest.viewpoint, detour = -1, None
+        return detour
 
     def _frontiers(self, terrain: ground.Terrain) -> Frontiers:
         if self._all_seen_at == self.view.version:
@@ -161,12 +201,12 @@ class Router:
     def _outlook(
         self,
         terrain: ground.Terrain,
-        first: tuple[float, float],
-        last: tuple[float, float],
+        frontiers: Frontiers,
+        straight_m: float,
         since_m: float,
+        goals: Ends,
     ) -> Outlook:
         costs, ways, count = self.costs, self._ways(), len(self.view.graph.nodes)
-        goals, frontiers = self._attach_goal(terrain, last), self._frontiers(terrain)
 
         def way(starts: Ends) -> Way | None:
             on_graph = max(starts[0].max(initial=0), goals[0].max(initial=0)) < count
@@ -175,7 +215,7 @@ class Router:
             # A sweep is what large sites are spared, unless unseen space could save much.
             if on_graph and not isinstance(costs.search, Propagation):
                 known = costs.search.way(starts, goals)
-                if known and known.cost_m < ground.UNSEEN_FACTOR * math.dist(first, last):
+                if known and known.cost_m < ground.UNSEEN_FACTOR * straight_m:
                     return known
             return best_way(terrain, ways, frontiers, costs.cost_m, starts, goals)[1]
 
@@ -217,16 +257,23 @@ class Router:
         return None
 
     def _smoothed(
-        self, terrain: ground.Terrain, lead_in: Array, choice: Choice, last: tuple[float, float]
+        self,
+        terrain: ground.Terrain,
+        lead_in: Array,
+        choice: Choice,
+        last: tuple[float, float],
+        errand: Errand | None,
     ) -> Plan:
-        way, shut, beyond_m = choice.way, -1, 0.0
+        way, shut, beyond_m = choice.way, errand.shut if errand else -1, 0.0
         points = np.vstack((unseen.points_of(terrain, self._ways(), way.nodes), last))
+        end = len(points) - 1 - bool(errand)
         if len(self.costs.closed) and len(closed := np.flatnonzero(self._is_closed(way.edges))):
-            shut, rest = int(way.edges[closed[0]]), points[closed[0] :]
-            points = points[: closed[0] + 1]
-            beyond_m = float(left_m(terrain.field, terrain.slowness, rest)[0])
+            shut, end = int(way.edges[closed[0]]), int(closed[0])
+        if not (ends_at_goal := end == len(points) - 1):
+            beyond_m = float(left_m(terrain.field, terrain.slowness, points[max(end, 0) :])[0])
+        points = points[: end + 1]
         points = resample(smooth(terrain, np.vstack((lead_in, points))), ROUTE_SPACING_M)
-        return Plan(points, shut < 0, choice, terrain.slowness, shut, beyond_m)
+        return Plan(points, ends_at_goal, choice, terrain.slowness, shut, beyond_m)
 
     def _is_closed(self, edges: Array) -> Array:
         return np.asarray((edges >= 0) & (self.view.graph.edges["state"][edges] == CLOSED))

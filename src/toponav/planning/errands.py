@@ -1,0 +1,74 @@
+"""Places to go and look at, before the goal itself can or should be driven to."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from toponav.geometry import Array
+from toponav.mapping.field import Field
+from toponav.planning.costs import Costs
+from toponav.planning.dead_ends import best_dead_end
+from toponav.planning.learner import Quest
+from toponav.planning.risks import LONGEST_WAIT_S, Choice, Outlook, at, choose
+from toponav.planning.search import Ends
+from toponav.polyline import segment_gap_m
+
+_COVERS_M = 0.8
+_LEAST_SAVING = 0.2  # of the trip, through a dead end
+_LEAST_AGE_TRIPS = 4.0
+
+
+class Errand(NamedTuple):
+    goals: Ends
+    shut: int = -1  # the closed edge to wait at, if that is what it is
+
+
+def covered_goal(costs: Costs, goal_xy: tuple[float, float], quest: Quest) -> Errand | None:
+    """Return where to see a goal that something stood on, unless that is known to be staying."""
+    graph = costs.graph
+    for e in np.setdiff1d(costs.closed, quest.banned).tolist():
+        edge = graph.edges[e]
+        ends = np.array((edge["a"], edge["b"]), np.int64)
+        (ax_m, ay_m), (bx_m, by_m) = graph.nodes[["x", "y"]][ends].tolist()
+        may_clear = edge["seen_m"] < quest.since_m or costs.wait_s[e] <= LONGEST_WAIT_S
+        if (
+            edge["sightings"] & 1
+            and may_clear
+            and segment_gap_m(*goal_xy, ax_m, ay_m, bx_m, by_m) < _COVERS_M
+        ):
+            return Errand((ends, np.zeros(2)), e)
+    return None
+
+
+def dead_end_to_see(
+    field: Field,
+    outlook: Outlook,
+    towards: Callable[[Ends], Outlook],
+    values_m: Callable[[], tuple[Array, ...]],
+    starts: Ends,
+    greedy: Choice,
+    quest: Quest,
+) -> int:
+    """Return a node from which to see a dead end that is due for a look, or -1."""
+    graph, trip_m = outlook.costs.graph, max(greedy.cost_m, 1.0)
+    if not quest.explorer.may_doubt_walls(trip_m):
+        return -1
+    from_start_m, to_goal_m = values_m()
+    node = best_dead_end(field, graph.net, from_start_m, to_goal_m, (1 - _LEAST_SAVING) * trip_m)
+    if node < 0 or not (there := choose(towards(at(node)), starts)):
+        return -1
+    edges = graph.edges
+    seen_m = edges["seen_m"][(edges["a"] == node) | (edges["b"] == node)].max(initial=0.0)
+    if (age_m := quest.since_m - seen_m) < _LEAST_AGE_TRIPS * trip_m:
+        return -1
+    last = len(there.way.nodes) - 1
+    # One node further, since an obstacle takes a few scans to be seen through.
+    viewpoint = int(there.way.nodes[min(outlook.first_sight(there.way, last) + 1, last)])
+    going, back = choose(towards(at(viewpoint)), starts), choose(outlook, at(viewpoint))
+    cost_m = going.cost_m + back.cost_m - trip_m if going and back else math.inf
+    worthwhile = viewpoint < len(graph.nodes)
+    return viewpoint if worthwhile and quest.explorer.doubts_wall(cost_m, age_m, trip_m) else -1
