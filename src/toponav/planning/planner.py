@@ -124,7 +124,7 @@ class Planner:
         return said
 
     def _apply(self, update: MapUpdate, now_s: float) -> None:
-        known_edges = len(self.router.view.graph.edges)
+        known_nodes, known_edges = self.router.view.graph.net.counts[:2].tolist()
         if not (self.router.apply(update) and (trip := self.trip)):
             return
         if not update.whole:
@@ -133,7 +133,7 @@ class Planner:
             return
         self._shake(trip, now_s)
         trip.planned_s, trip.planned_version, trip.surveyed_version = -math.inf, -1, -1
-        if len(update.edges) < known_edges:
+        if len(update.nodes) < known_nodes or len(update.edges) < known_edges:
             trip.forget_edges()
 
     def _obey(self, order: Goal | Cancel, now_s: float) -> None:
