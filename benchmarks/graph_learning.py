@@ -1,4 +1,4 @@
-"""On the graph alone: the driving that each planner, and plain Q-learning, needs to find a good way.
+"""On the graph alone: the driving that the planners and plain Q-learning need to find a good way.
 
 python -m benchmarks.graph_learning [--seeds 20]
 """
@@ -10,71 +10,25 @@ import math
 
 import numpy as np
 from numba import njit
-from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
 
+from benchmarks.sites import DEFAULTS, Task, site
 from toponav.mapping.experience import add_stretch
-from toponav.mapping.graph import OPEN, Graph
-from toponav.mapping.site import Site
+from toponav.mapping.graph import Graph
 from toponav.planning.costs import Costs
 from toponav.planning.exploration import Explorer
 from toponav.planning.learner import PLANNERS, Quest, decide
 from toponav.planning.risks import Outlook, at
 from toponav.planning.search import Way
-from toponav.robot import load_robot
-from toponav.settings import Settings
-from toponav.sim.floor import building_plan
 from toponav.sim.world import Shape, SlowFloor, World, wall
-from toponav.sim.world_file import load_world
 
-BODY, DEFAULTS = load_robot("turtlebot4").body, Settings()
 GOOD, HELD = 1.05, 3  # a way within 5% of the best, for this many trips running
 NOISE = 0.1  # of each crossing's time
 MOST_TRIPS, MOST_Q_TRIPS = 200, 20_000
 ALPHAS, EPSILONS = (0.25, 0.5, 0.75, 1.0), (0.0, 0.02, 0.1)
 
 
-class Task:
-    """One start and goal on a world's graph, and what each edge truly costs."""
-
-    def __init__(self, world):
-        site = Site(BODY, DEFAULTS.node_spacing_m, building_plan(world))
-        site.draw()
-        self.rows = site.graph.node_rows(), site.graph.edge_rows()
-        self.xy, edges = site.graph.node_xy, self.rows[1]
-        a, b = self.xy[edges["a"], :, None], self.xy[edges["b"], :, None]
-        self.length_m = np.hypot(*(b - a)[..., 0].T)
-        x, y = (a + (b - a) * np.linspace(0.05, 0.95, 10)).swapaxes(0, 1)
-        slowness = np.ones(x.shape)
-        for floor in world.floors:
-            slowness[floor.shape.distance_m(x, y) < 0] = 1 / floor.speed_share
-        self.slowness = slowness.mean(axis=1)
-        live = edges[edges["state"] == OPEN]
-        self.edge = np.concatenate((live["id"], live["id"]))
-        self.tail = np.concatenate((live["a"], live["b"]))
-        self.head = np.concatenate((live["b"], live["a"]))
-        self.start, self.goal = (
-            int(self.tail[np.hypot(*(self.xy[self.tail] - place).T).argmin()])
-            for place in world.stations[:2]
-        )
-
-    def values_m(self, slowness):
-        cost_m = (self.length_m * slowness)[self.edge]
-        links = sparse.csr_matrix((cost_m, (self.head, self.tail)), (len(self.xy),) * 2)
-        return dijkstra(links, indices=self.goal, return_predecessors=True)
-
-    def is_worth_learning(self):
-        """Whether the shortest way is at least 15% slower than the best."""
-        successor = self.values_m(1.0)[1]
-        node, cost_m = self.start, 0.0
-        while node != self.goal:
-            e = self.edge[(self.tail == node) & (self.head == successor[node])][0]
-            node, cost_m = successor[node], cost_m + self.length_m[e] * self.slowness[e]
-        return cost_m > 1.15 * self.values_m(self.slowness)[0][self.start]
-
-
 def building(seed):
-    return dataclasses.replace(load_world("site", seed), obstacles=(), people=())
+    return dataclasses.replace(site(seed), obstacles=(), people=())
 
 
 def wide_floor(seed):

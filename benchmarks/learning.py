@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.references import FORGETFUL, crowd_slowness, drive, during, oracle
+from benchmarks.sites import rough_gap, site
 from toponav.planning.learner import PLANNERS
 from toponav.robot import load_robot
 from toponav.settings import Settings
-from toponav.sim.world_file import load_world
 
 LEAST_GAP = 1.25
 SETTLED = range(10, 30)
@@ -29,7 +29,7 @@ NEVER = 10**6
 class Site:
     def __init__(self, seed, robot, folder):
         self.seed, self._robot, self._folder = seed, robot, folder
-        self._world = load_world("site", seed)
+        self._world = site(seed)
         self.shortest = self._kept("shortest", self._shortest)
         self.oracle = self._oracle("oracle", SETTLED)
 
@@ -97,22 +97,23 @@ def main():
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     arguments.runs.mkdir(parents=True, exist_ok=True)
-    seeds = itertools.count(arguments.first_seed)
+    # Driving is dear, so sites that clearly have no such gap are passed over without it.
+    seeds = (s for s in itertools.count(arguments.first_seed) if rough_gap(site(s)) >= LEAST_GAP)
     made = (Site(seed, arguments.robot, arguments.runs) for seed in seeds)
     troubled = (s for s in made if total_s(s.shortest) >= LEAST_GAP * total_s(s.oracle))
     sites = list(itertools.islice(troubled, arguments.sites))
     shortest, best = np.array([(total_s(s.shortest), total_s(s.oracle)) for s in sites]).T
-    print(f"Sites: {[site.seed for site in sites]}\n")
+    print(f"Sites: {[s.seed for s in sites]}\n")
     print("| What | All sites | Least | Quartile | Median | Quartile | Most |\n" + "|---" * 7 + "|")
     over = shortest / best - 1
     print(f"| Shortest route over the oracle | {over.mean():.1%} | {spread(over)} |")
     for planner in arguments.planners:
         whole = planner == default and not arguments.no_changes
-        runs = [site.learner(planner, BETTER.stop if whole else SETTLED.stop) for site in sites]
+        runs = [s.learner(planner, BETTER.stop if whole else SETTLED.stop) for s in sites]
         closed = (shortest - [total_s(run, SETTLED) for run in runs]) / (shortest - best)
         print(f"| Gap closed by `{planner}` | {closed.mean():.1%} | {spread(closed)} |", flush=True)
     if not arguments.no_changes:
-        pairs = np.array([site.changes(default) for site in sites])
+        pairs = np.array([s.changes(default) for s in sites])
         names = ("No troubles: over the shortest route", "After they come", "After they go")
         for name, over in zip(names, (pairs[..., 0] / pairs[..., 1] - 1).T, strict=True):
             print(f"| {name} | {over.mean():.1%} | {spread(over)} |")
