@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +19,7 @@ _WAY_M = 0.36  # half of a way for a robot 0.45 m wide, with its margin
 _ON_A_WAY = 0.85  # the share of troubles that lie on a shortest way
 _FROM_STATIONS_M = 0.8
 _MAX_TRIES = 30
+_MAX_CELLS_TRIED = 200_000_000  # in vain; a large maze has few places that cut nothing off
 
 
 class Troubles:
@@ -30,13 +30,21 @@ class Troubles:
 
     def __init__(self, world: World, layout: Layout, rng: np.random.Generator) -> None:
         self._world, self._rng = world, rng
-        self._doorways, self._areas = list(layout.doorways), list(layout.areas)
+        stations = np.array([layout.start[:2], *world.stations]).T
+        self._doorways, self._areas = (
+            [shape for shape in shapes if shape.distance_m(*stations).min() > _FROM_STATIONS_M]
+            for shapes in (layout.doorways, layout.areas)
+        )
         self._floor = floor = Floor(world, _WAY_M)
         self._clearances_m = np.where(floor.indoors, floor.clearances_m, 0.0)
-        self._stations = np.array([layout.start[:2], *world.stations])
+        self._tries_left = _MAX_CELLS_TRIED // floor.indoors.size
         ends = world.stations or floor.random_goals(layout.start, 4, rng)
         ways = [w for k in range(1, len(ends)) for w in floor.grid_paths(ends[k], ends[:k])]
         self._ways = np.vstack(ways)
+        self._use = {
+            shape: np.count_nonzero(shape.distance_m(*self._ways.T) < 0.03)
+            for shape in self._doorways + self._areas
+        }
 
     def add(self, doors: int, slow_floors: int, obstacles: int, crowds: int) -> World:
         """Return the world with as many of these as fit."""
@@ -48,7 +56,7 @@ class Troubles:
 
     def _add_door(self) -> None:
         odds, seconds = self._uniform(0.5, 0.95), (self._uniform(4, 8), self._uniform(8, 14))
-        shapes = list(self._choices(self._doorways))
+        shapes = self._choices(self._doorways)
         if shape := next(filter(self._shut_if_joined, shapes), None):
             door = Obstacle(shape, Presence(odds=odds), True)
         elif shapes and not self._world.stations:
@@ -59,14 +67,14 @@ class Troubles:
         self._world = replace(self._world, obstacles=(*self._world.obstacles, door))
 
     def _add_slow_floor(self) -> None:
-        if area := next(self._choices(self._areas), None):
+        for area in self._choices(self._areas)[:1]:
             self._areas.remove(area)
             floor = SlowFloor(area, self._uniform(0.25, 0.5))
             self._world = replace(self._world, floors=(*self._world.floors, floor))
 
     def _add_obstacle(self) -> None:
         """Leave a trolley or some pallets across a way."""
-        for area in self._choices(self._areas):
+        for area in self._choices(self._areas) if self._tries_left > 0 else ():
             places = self._ways[area.distance_m(*self._ways.T) < -_WAY_M]
             x, y = self._rng.choice(places).tolist() if len(places) else area[:2]
             across_rad = area.yaw + math.pi / 2 * (area.half_length_m > area.half_width_m)
@@ -96,21 +104,23 @@ class Troubles:
                 self._world = replace(self._world, people=(*self._world.people, crowd))
                 return
 
-    def _choices(self, shapes: list[Shape]) -> Iterator[Shape]:
-        """Yield some of the shapes that are clear of the stations, mostly the busiest first."""
-        clear = [s for s in shapes if s.distance_m(*self._stations.T).min() > _FROM_STATIONS_M]
-        use = np.array([np.count_nonzero(s.distance_m(*self._ways.T) < 0.03) for s in clear])
+    def _choices(self, shapes: list[Shape]) -> list[Shape]:
+        """Return some of the shapes, mostly the busiest first."""
+        use = np.array([self._use[shape] for shape in shapes])
         weights = use + 1e-6 if self._rng.random() < _ON_A_WAY else np.ones(len(use))
-        order = np.argsort(self._rng.exponential(size=len(clear)) / weights)
-        return (clear[k] for k in order[:_MAX_TRIES])
+        order = np.argsort(self._rng.exponential(size=len(use)) / weights)
+        return [shapes[k] for k in order[:_MAX_TRIES]]
 
     def _shut_if_joined(self, shape: Shape) -> bool:
         """Count a shape as solid from now on, unless that would cut off some of the floor."""
+        if self._tries_left <= 0:
+            return False
         window, distances_m = self._around(shape)
         trial_m = self._clearances_m.copy()
         trial_m[window] = np.minimum(trial_m[window], distances_m)
         regions = ndimage.label(trial_m >= _WAY_M)[0][trial_m >= GOAL_CLEARANCE_M]
         if regions.min() != regions.max():
+            self._tries_left -= 1
             return False
         self._clearances_m = trial_m
         return True
