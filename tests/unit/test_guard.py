@@ -43,6 +43,11 @@ def test_limits_keep_the_arc():
     assert command == pytest.approx((0.306, 0.5))
 
 
+def test_a_turn_may_take_no_more_grip_than_braking():
+    inputs = [*readings(room(6, 6), MIDDLE), Wanted(1.0, 2.0, 4.0)]
+    assert decide(inputs, robot="jackal")[0] == pytest.approx((2**0.5, 2 * 2**0.5))
+
+
 @pytest.mark.parametrize(("missing", "word"), [(0, "transform"), (1, "odometry"), (2, "scan")])
 def test_a_missing_input_stops_it(missing, word):
     inputs = readings(room(6, 6), MIDDLE)

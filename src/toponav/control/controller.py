@@ -10,7 +10,7 @@ import numpy as np
 from toponav.control.blind_spot import BlindSpot
 from toponav.control.braking import InFlight, State, can_stop
 from toponav.control.follower import MARGIN_M, Follower, can_turn, turn_rate_radps
-from toponav.control.local_path import local_path
+from toponav.control.local_path import local_path, look_ahead
 from toponav.control.manoeuvre import Manoeuvre
 from toponav.control.pilot import Pilot, Situation
 from toponav.control.response import Response
@@ -59,9 +59,7 @@ class Controller:
     def __init__(self, body: Body, pilot: Pilot | None = None) -> None:
         self._body, self._follower = body, Follower(body)
         self.pilot = pilot or self._follower
-        horizon_m = 1.0 + 0.5 * body.speed_mps + body.speed_mps**2 / body.accel_mps2
-        self._horizon_points = round(horizon_m / 0.1)
-        self._reach_m = horizon_m + 2 * body.comfortable_m + 0.3
+        self._horizon_points, self._reach_m = look_ahead(body)
         self._obstacles = Obstacles(self._reach_m)
         self._hazards_map: Array = np.empty((0, 2))
         self._solid_odom: Array = np.empty((0, 2))  # obstacles and hazards

@@ -144,6 +144,8 @@ class Guard:
             return _STOP, ""
         top_mps = top_speed_mps(body, sweep, speed_mps > 0)
         excess = max(1.0, abs(speed_mps) / top_mps, abs(rate_radps) / body.yaw_rate_radps)
+        # A turn that takes more grip than braking does may skid, or lift a wheel.
+        excess = max(excess, math.sqrt(abs(speed_mps * rate_radps) / body.accel_mps2))
         delay_s = min(max(body.delay_s, wanted.delay_s), MAX_DELAY_S)
         state = (*motion.odom_from_base, motion.speed_mps, motion.yaw_rate_radps)
         state = self._in_flight.after_delay(body, state, motion.stamp_s, delay_s)

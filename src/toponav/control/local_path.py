@@ -13,6 +13,12 @@ _MAX_SHIFT_M = 0.35
 _RELAXATIONS = 12
 
 
+def look_ahead(body: Body) -> tuple[int, float]:
+    """Return how many of the route's points make a local path, and how far obstacles matter."""
+    horizon_m = 1.0 + 0.5 * body.speed_mps + body.speed_mps**2 / body.accel_mps2
+    return round(horizon_m / 0.1), horizon_m + 2 * body.comfortable_m + 0.3
+
+
 @kernel
 def local_path(body: Body, route: Array, obstacles: Array, ends: bool) -> Array:
     """Return (N, 4) rows for the points of `route` (N >= 2). With `ends`, it stops at the last."""

@@ -34,6 +34,10 @@ class _Metadata(_Version):
     limits: Json[dict[str, tuple[float, float]]]  # of the bodies that it was trained on
 
 
+def policy_path(controller: str) -> Path:
+    return shipped("policies") / "default.onnx" if controller == "learned" else Path(controller)
+
+
 def check_policy(controller: str, body: Body) -> None:
     """Refuse a `controller` setting that could not drive this body."""
     if controller != "follower":
@@ -59,7 +63,7 @@ def sample_observation(body: Body) -> Array:
 
 
 def _open(controller: str, body: Body) -> tuple[bytes, backends.Network]:
-    path = shipped("policies") / "default.onnx" if controller == "learned" else Path(controller)
+    path = policy_path(controller)
     check_file(path, "policy", MAX_POLICY_BYTES)
     backends.runtime()
     try:
