@@ -34,12 +34,19 @@ class Tracker:
     def is_empty(self) -> bool:
         return not (self.surfaces or self.plan)
 
-    def follow(self, surfaces: Array, guess: Pose, sigma_m: float, sigma_rad: float) -> Fit:
-        """Fit near a guess from odometry, and look wider if what is seen contradicts it."""
+    def follow(
+        self, surfaces: Array, guess: Pose, sigma_m: float, sigma_rad: float, busy: bool
+    ) -> Fit:
+        """Fit near a guess from odometry, and look wider if what is seen contradicts it.
+
+        Where it is `busy` with people, some conflict is to be expected, and so is a poor overlap.
+        """
         reference = self._reference = self._reference or self._around(self._chain_m, guess)
         fit = refine(reference, surfaces, guess, sigma_m, sigma_rad)
-        if fit.conflict > 0.06 or fit.on_walls < 0.4:
+        if fit.is_contradicted if busy else fit.conflict > 0.06 or fit.on_walls < 0.4:
             for other in search(reference, surfaces, guess, SLIP_M + 0.8, SLIP_RAD, 5):
+                if busy and other.slides:
+                    continue
                 # A better overlap alone is no reason: standing still would always give one.
                 needed = 0.05 + 0.05 * other.pose.distance_m(guess)
                 explains = other.conflict < 0.7 * fit.conflict or fit.on_walls < 0.2

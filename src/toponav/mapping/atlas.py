@@ -39,6 +39,7 @@ class Atlas:
         self.revision = 0  # changes when parts are started, moved or joined
         self.last_known: tuple[int, Pose, Pose] | None = None  # part, map_from_odom, map_from_base
         self.external: Pose | None = None  # another localiser's map_from_odom
+        self.busy = False  # whether people are about
         self.told: Pose | None = None  # a pose given by hand, not yet weighed
         self._odometer = Odometer()
         self._lost_looks = self._looks = self._searched_look = 0
@@ -111,12 +112,13 @@ class Atlas:
             return Fit(
                 guess, 1.0, 0.0, 0.0, np.diag(np.array((sigma_m, sigma_m, sigma_rad)) ** -2), True
             )
-        fit = tracker.follow(surfaces, guess, sigma_m, sigma_rad)
+        fit = tracker.follow(surfaces, guess, sigma_m, sigma_rad, self.busy)
         if not is_near(fit.pose, guess, SLIP_M, SLIP_RAD + 0.1):
             return self._lose(fit.pose)
         if fit.is_contradicted and len(surfaces) >= TELLING_POINTS:
             return self._lose(guess)
-        if fit.conflict > 0.25 and self._looks >= self._searched_look + 4 * _SEARCH_LOOKS:
+        doubtful = fit.conflict > 0.25 and not self.busy
+        if doubtful and self._looks >= self._searched_look + 4 * _SEARCH_LOOKS:
             self._searched_look = self._looks
             elsewhere = tracker.recognise(surfaces, [])
             if elsewhere and elsewhere.score > max(0.8, fit.score + 0.4):
