@@ -18,6 +18,7 @@ from toponav.planning.search import Ends
 from toponav.polyline import segment_gap_m
 
 _COVERS_M = 0.8
+_MOST_BUSY, _NEARNESS = 50, 3.0
 _LEAST_SAVING = 0.2  # of the trip, through a dead end
 _LEAST_AGE_TRIPS = 4.0
 
@@ -42,6 +43,18 @@ def covered_goal(costs: Costs, goal_xy: tuple[float, float], quest: Quest) -> Er
         ):
             return Errand((ends, np.zeros(2)), e)
     return None
+
+
+def busy_places(costs: Costs, goal_xy: tuple[float, float]) -> Ends:
+    """Return where things have come and gone, the nearer the goal the better.
+
+    When there seems to be no way, people may be standing in a doorway never yet seen clear.
+    """
+    edges = costs.graph.edges
+    nodes = np.unique(edges["a"][edges["cleared"] > 0]).astype(np.int64)
+    gaps_m = np.hypot(*(costs.graph.node_xy[nodes] - goal_xy).T)
+    nearest = np.argsort(gaps_m, kind="stable")[:_MOST_BUSY]
+    return nodes[nearest], _NEARNESS * gaps_m[nearest]
 
 
 def dead_end_to_see(

@@ -151,7 +151,11 @@ class Pursuit:
         trip.planned_s = now_s
         if trip.stuck_since_s is None or now_s < trip.stuck_since_s:
             trip.stuck_since_s = now_s
-        if now_s - trip.stuck_since_s < self._settings.patience_s:
+        tally = float(self.router.view.graph.edges["cleared"].sum())
+        if tally != trip.stirred[0] and now_s - trip.stuck_since_s < LONGEST_WAIT_S:
+            trip.stirred = (tally, now_s)  # things in sight are moving, so a way may yet open
+        since_s = max(trip.stuck_since_s, min(trip.stirred[1], trip.stuck_since_s + LONGEST_WAIT_S))
+        if now_s - since_s < self._settings.patience_s:
             return
         if not len(trip.blocks):
             raise NoRoute(reason)

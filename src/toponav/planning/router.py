@@ -18,7 +18,7 @@ from toponav.messages import MapUpdate
 from toponav.planning import failures, unseen
 from toponav.planning import terrain as ground
 from toponav.planning.costs import NO_EDGES, Costs
-from toponav.planning.errands import Errand, covered_goal, dead_end_to_see
+from toponav.planning.errands import Errand, busy_places, covered_goal, dead_end_to_see
 from toponav.planning.failures import NoRoute
 from toponav.planning.learner import Quest, decide
 from toponav.planning.paint import EVEN, left_m, paint
@@ -128,6 +128,10 @@ class Router:
                     choice = Choice(Way(line_m, NO_EDGES, NO_EDGES), 0.0, ())
                 elif way_out := self._back_out(terrain, outlook, start, trail, quest):
                     lead_in, choice = way_out
+                elif (
+                    quest and not errand and (choice := self._to_busy(towards, starts, last, quest))
+                ):
+                    errand = Errand(at(choice.way.nodes[-1]))
                 else:
                     raise NoRoute(failures.GOAL_OCCUPIED if errand else failure)
         if quest and len(quest.pace[0]):
@@ -188,6 +192,19 @@ class Router:
         if not detour or math.dist(here, there) < _THERE_M:
             quest.viewpoint, detour = -1, None
         return detour
+
+    def _to_busy(
+        self,
+        towards: Callable[[Ends], Outlook],
+        starts: Ends,
+        goal_xy: tuple[float, float],
+        quest: Quest,
+    ) -> Choice | None:
+        choice = (
+            None if quest.searched else choose(towards(busy_places(self.costs, goal_xy)), starts)
+        )
+        quest.searched |= choice is not None and len(choice.way.nodes) == 1
+        return None if quest.searched else choice
 
     def _frontiers(self, terrain: ground.Terrain) -> Frontiers:
         if self._all_seen_at == self.view.version:

@@ -35,6 +35,7 @@ class Trip:
     planned_version: int = -1
     surveyed_version: int = -1
     stuck_since_s: float | None = None
+    stirred: tuple[float, float] = (0.0, -math.inf)  # a tally of cleared edges; when it changed
     lost_since_s: float | None = None
     blocks: Array = field(default_factory=lambda: np.empty((0, 2)))
     retried_blocks: bool = False
