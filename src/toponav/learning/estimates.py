@@ -8,7 +8,7 @@ from toponav.learning.td import q_update
 NO_HISTORY = 1  # a history is a marker bit followed by one bit a trial, the latest last
 _LONGEST_HISTORY = 30
 # The odds are one of these, and now and then are drawn afresh.
-_ODDS, _PRIOR = (0.03, 0.25, 0.5, 0.75, 0.97), (0.4, 0.15, 0.15, 0.15, 0.15)
+_ODDS, _PRIOR = (0.03, 0.25, 0.5, 0.8, 0.97), (0.3, 0.15, 0.15, 0.2, 0.2)
 _REDRAWN = 0.04  # between two trials
 _SURPRISE_SIGMAS, _NOISE_SHARE, _SURPRISED_WEIGHT = 2.5, 0.1, 0.25
 _FIRST_WAIT_S, _BENEFIT_OF_DOUBT_S = 2.0, 6.0
