@@ -297,7 +297,12 @@ class Router:
 
     def _attach_goal(self, terrain: ground.Terrain, goal_xy: tuple[float, float]) -> Ends:
         goals = unseen.attach(terrain, self._ways(), *goal_xy)
-        return goals if len(goals[0]) else self._attach_from_outside(goal_xy)
+        if not len(goals[0]):
+            return self._attach_from_outside(goal_xy)
+        if len(self.costs.doubtful) == len(self.costs.closed):
+            return goals
+        ajar = np.setdiff1d(self.costs.doubtful, self.costs.closed)
+        return unseen.short_of(terrain, self._ways(), goal_xy, goals, ajar)
 
     def _attach_from_outside(self, goal_xy: tuple[float, float]) -> tuple[Array, Array]:
         """Join a goal beyond the mapped box to the tiles on the sides that face it."""

@@ -14,8 +14,10 @@ from toponav.jit import kernel
 from toponav.mapping.field import FIRST_COLUMN, FIRST_ROW, HYSTERESIS_M, TILE, tile_point
 from toponav.mapping.graph import Net, nodes_near
 from toponav.planning.terrain import Terrain, line_cost_m
+from toponav.polyline import segment_gap_m
 
 _MAX_NEAR = 24
+_LEAP_M = 0.4
 
 
 class Ways(NamedTuple):
@@ -45,6 +47,23 @@ def attach(terrain: Terrain, ways: Ways, x_m: float, y_m: float) -> tuple[Array,
             states[kept], costs_m[kept] = states[k], cost_m
             kept += 1
     return states[:kept], costs_m[:kept]
+
+
+@kernel
+def short_of(
+    terrain: Terrain, ways: Ways, xy: tuple[float, float], joins: tuple[Array, Array], edges: Array
+) -> tuple[Array, Array]:
+    """Drop the joins, but for the cheapest, that would leap past edges which may be shut."""
+    states, costs_m = joins
+    kept = np.ones(len(states), np.bool_)
+    for k in range(len(states)):
+        x_m, y_m = state_xy(terrain, ways, states[k])
+        for e in edges:
+            a, b = ways.net.nodes[ways.net.edges[e]["a"]], ways.net.nodes[ways.net.edges[e]["b"]]
+            gap_m = segment_gap_m((a["x"] + b["x"]) / 2, (a["y"] + b["y"]) / 2, x_m, y_m, *xy)
+            kept[k] &= gap_m > _LEAP_M
+    kept[costs_m.argmin()] = True
+    return states[kept], costs_m[kept]
 
 
 @kernel
