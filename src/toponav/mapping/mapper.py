@@ -22,6 +22,7 @@ from toponav.mapping.map_file import GridMap
 from toponav.mapping.part import Part
 from toponav.mapping.site import Site
 from toponav.robot import Body
+from toponav.sensing.passers import Passers
 from toponav.settings import Settings
 
 _LOOK_EVERY_M, _LOOK_EVERY_RAD, _LOOK_EVERY_S = 0.2, 0.5, 0.6
@@ -56,6 +57,7 @@ class Mapper:
         self._masked: tuple[Site, m.KeepOut | None] = (self.atlas.parts[0].site, None)
         self._sweep: m.Sweep | None = None
         self._looked_at: m.Sweep | None = None
+        self._passers = Passers()
         self._lessons: list[m.Experience | m.Report] = []
         self._too_large = ""
         self._send_whole = True
@@ -155,11 +157,13 @@ class Mapper:
         """Localise, and learn from the sweep unless lost. Returns the tiles that changed."""
         atlas, revision, changed = self.atlas, self.atlas.revision, _NO_TILES
         before = self._looked_at or sweep
+        sweep, landmarks = self._passers.remove(sweep)
+        atlas.busy = self._passers.about
         self._looked_at, self._too_large, redrawn = sweep, "", False
         try:
             self._adopt_served_map()
             view_rad = sweep.step_rad * len(sweep.free_m)
-            if pose := atlas.look(of_sweep(sweep), sweep.odom_from_base, view_rad):
+            if pose := atlas.look(of_sweep(landmarks), sweep.odom_from_base, view_rad):
                 changed = atlas.part.add_sweep(sweep, pose)
                 self._watch_edges(sweep, before, pose)
                 if self._keeper and len(changed):
