@@ -1,19 +1,18 @@
-"""The PyBullet robot: a chassis on two driven wheels and frictionless casters, among walls."""
+"""The PyBullet robot among walls, with the firmware of a real base."""
 
 from __future__ import annotations
 
-import contextlib
 import math
 import os
 import sys
 from collections import deque
-from collections.abc import Iterator
 
 import numpy as np
 
 from toponav.errors import InputError
 from toponav.geometry import Array, Pose
 from toponav.robot import Robot
+from toponav.sim.chassis import Chassis, add_static, bullet, lay_floor
 from toponav.sim.world import Shape, World
 
 PHYSICS_PERIOD_S = 0.025
@@ -22,23 +21,6 @@ _WALL_HEIGHT_M = 0.5
 _WALLS_PER_MESH = 20_000  # PyBullet limits a mesh's vertices
 _CIRCLE_SIDES = 32
 _INTO_MPS = 0.01  # the least speed towards someone that counts as driving into them
-_FLOOR, _WALLS, _CHASSIS, _WHEELS = 1, 2, 4, 8  # collision groups
-
-
-@contextlib.contextmanager
-def _quiet_stderr() -> Iterator[None]:
-    kept = os.dup(2)
-    with open(os.devnull, "w") as sink:
-        os.dup2(sink.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(kept, 2)
-            os.close(kept)
-
-
-with _quiet_stderr():  # it prints its build time
-    import pybullet as bullet
 
 
 class SimBody:
@@ -50,12 +32,7 @@ class SimBody:
         self._robot, self._gui = robot, gui
         self._id = bullet.connect(bullet.GUI if gui else bullet.DIRECT)
         self._on = {"physicsClientId": self._id}
-        bullet.setGravity(0, 0, -9.81, **self._on)
-        bullet.setPhysicsEngineParameter(
-            fixedTimeStep=PHYSICS_PERIOD_S, solverResidualThreshold=1e-12, **self._on
-        )
-        floor = bullet.createCollisionShape(bullet.GEOM_PLANE, **self._on)
-        self._add_static(floor, _FLOOR, _WHEELS)
+        lay_floor(self._id, fixedTimeStep=PHYSICS_PERIOD_S, solverResidualThreshold=1e-12)
         self._walls = [self._add_walls(outline) for outline in _outlines(world)]
         # As tall as walls here, so that they stop every body. Meeting one is not `touching`.
         for outline in _outlines(world.low) if world.low else ():
@@ -63,7 +40,8 @@ class SimBody:
         self._iterations = 0
         self._placed: dict[int, bool] = {}  # loose solids on the floor, and whether each walks
         self.speed_share = 1.0  # of the command, that the floor allows
-        self._chassis = self._add_robot(start)
+        self._chassis = Chassis(self._id, robot, start)
+        self._set_wheels(0.0, 0.0)
         self.delay_s, self.dead_band_mps = robot.delay_s, 0.0  # the second is of the faster wheel
         self._queue = deque([(0.0, 0.0)] * _QUEUED, _QUEUED)
         self._driven = (0.0, 0.0)
@@ -83,18 +61,12 @@ class SimBody:
             self._drive(*self._queue[-1 - round(self.delay_s / PHYSICS_PERIOD_S)])
             bullet.stepSimulation(self._id)
             for solid in solids:
-                for contact in bullet.getContactPoints(self._chassis, solid, -1, -1, self._id):
+                for contact in bullet.getContactPoints(self._chassis.id, solid, -1, -1, self._id):
                     if contact[8] <= 0.0 or contact[9] > 0.0:  # distance, force
                         walks = self._placed.get(solid)
                         self.touching |= not walks or self._drives_into(contact[5], contact[7])
-        (x_m, y_m, _), (qx, qy, qz, qw) = bullet.getBasePositionAndOrientation(
-            self._chassis, self._id
-        )
-        yaw_rad = math.atan2(2 * (qw * qz + qx * qy), 1 - 2 * (qy * qy + qz * qz))
-        linear, angular = bullet.getBaseVelocity(self._chassis, self._id)
+        x_m, y_m, yaw_rad, self.speed_mps, self.yaw_rate_radps = self._chassis.state()
         self.world_from_base = Pose(x_m, y_m, yaw_rad)
-        self.speed_mps = linear[0] * math.cos(yaw_rad) + linear[1] * math.sin(yaw_rad)
-        self.yaw_rate_radps = angular[2]
         if self._gui:
             yaw_deg, pitch_deg, distance_m = bullet.getDebugVisualizerCamera(self._id)[8:11]
             bullet.resetDebugVisualizerCamera(
@@ -109,7 +81,7 @@ class SimBody:
         else:
             half = (shape.half_length_m, shape.half_width_m, _WALL_HEIGHT_M)
             outline = bullet.createCollisionShape(bullet.GEOM_BOX, halfExtents=half, **self._on)
-        solid = self._add_static(outline, _WALLS, _CHASSIS)
+        solid = add_static(self._id, outline)
         self.place(solid, None)
         return solid
 
@@ -148,33 +120,15 @@ class SimBody:
         )
         if driven != self._driven:
             self._driven = driven
-            self._set_wheels(driven[0], driven[1] * robot.track_m / 2)
+            self._set_wheels(*driven)
 
-    def _set_wheels(self, speed_mps: float, difference_mps: float) -> None:
+    def _set_wheels(self, speed_mps: float, rate_radps: float) -> None:
         # What the solver leaves unsolved is lost in driving, but would make a parked robot creep.
-        iterations = 12 if speed_mps or difference_mps else 200
+        iterations = 12 if speed_mps or rate_radps else 200
         if iterations != self._iterations:
             self._iterations = iterations
             bullet.setPhysicsEngineParameter(numSolverIterations=iterations, **self._on)
-        radius_m = self._robot.wheel_radius_m
-        torque_nm = self._robot.mass_kg * 15.0 * radius_m
-        bullet.setJointMotorControlArray(
-            self._chassis,
-            (0, 1),
-            bullet.VELOCITY_CONTROL,
-            targetVelocities=(
-                (speed_mps - difference_mps) / radius_m,
-                (speed_mps + difference_mps) / radius_m,
-            ),
-            forces=(torque_nm, torque_nm),
-            physicsClientId=self._id,
-        )
-
-    def _add_static(self, shape: int, group: int, touches: int) -> int:
-        body = bullet.createMultiBody(0, shape, useMaximalCoordinates=True, **self._on)
-        bullet.changeDynamics(body, -1, lateralFriction=1.0, **self._on)
-        bullet.setCollisionFilterGroupMask(body, -1, group, touches, **self._on)
-        return int(body)
+        self._chassis.set_wheels(speed_mps, rate_radps)
 
     def _add_walls(self, segments: Array) -> int:
         corners = np.zeros((len(segments), 4, 3))
@@ -187,57 +141,7 @@ class SimBody:
             indices=(4 * np.arange(len(segments))[:, None] + faces).ravel().tolist(),
             **self._on,
         )
-        return self._add_static(shape, _WALLS, _CHASSIS)
-
-    def _add_robot(self, start: Pose) -> int:
-        robot, radius_m = self._robot, self._robot.wheel_radius_m
-        frame = {"collisionFramePosition": (robot.center_x_m, 0, robot.height_m / 2 - radius_m / 2)}
-        if robot.radius_m:
-            outline = {"radius": robot.radius_m, "height": robot.height_m - radius_m / 2}
-            chassis = bullet.createCollisionShape(
-                bullet.GEOM_CYLINDER, **outline, **frame, **self._on
-            )
-        else:
-            half = (robot.body.half_x_m, robot.body.half_y_m, robot.height_m / 2 - radius_m / 4)
-            chassis = bullet.createCollisionShape(
-                bullet.GEOM_BOX, halfExtents=half, **frame, **self._on
-            )
-        ball = bullet.createCollisionShape(bullet.GEOM_SPHERE, radius=radius_m, **self._on)
-        # The casters stand a hair clear of the floor, so that the wheels carry the weight.
-        caster_m = robot.body.half_x_m + robot.body.round_m
-        places = [(0.0, side * robot.track_m / 2, 0.0) for side in (1, -1)]
-        places += [(side * caster_m, 0, 0.0005) for side in (1, -1)]
-        body = bullet.createMultiBody(
-            robot.mass_kg * 0.94,
-            chassis,
-            basePosition=(start.x, start.y, radius_m),
-            baseOrientation=bullet.getQuaternionFromEuler((0, 0, start.yaw)),
-            linkMasses=[robot.mass_kg * share for share in (0.025, 0.025, 0.005, 0.005)],
-            linkCollisionShapeIndices=[ball] * 4,
-            linkVisualShapeIndices=[-1] * 4,
-            linkPositions=places,
-            linkOrientations=[(0, 0, 0, 1)] * 4,
-            linkInertialFramePositions=[(0, 0, 0)] * 4,
-            linkInertialFrameOrientations=[(0, 0, 0, 1)] * 4,
-            linkParentIndices=[0] * 4,
-            linkJointTypes=[bullet.JOINT_REVOLUTE] * 2 + [bullet.JOINT_FIXED] * 2,
-            linkJointAxis=[(0, 1, 0)] * 4,
-            **self._on,
-        )
-        bullet.changeDynamics(
-            body, -1, linearDamping=0, angularDamping=0, maxJointVelocity=1000, **self._on
-        )
-        bullet.setCollisionFilterGroupMask(body, -1, _CHASSIS, _WALLS, **self._on)
-        for link, friction in enumerate((1.5, 1.5, 0.0, 0.0)):
-            bullet.changeDynamics(body, link, lateralFriction=friction, **self._on)
-            bullet.setCollisionFilterGroupMask(body, link, _WHEELS, _FLOOR, **self._on)
-        # A geared motor's inertia. With a bare ball's, the solver converges badly.
-        inertia = (robot.mass_kg * radius_m**2 / 2,) * 3
-        for wheel in (0, 1):
-            bullet.changeDynamics(body, wheel, localInertiaDiagonal=inertia, **self._on)
-        self._chassis = body
-        self._set_wheels(0.0, 0.0)
-        return int(body)
+        return add_static(self._id, shape)
 
 
 def _ramp(now: float, wanted: float, limit: float, rate: float) -> float:

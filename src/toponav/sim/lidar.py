@@ -24,9 +24,16 @@ class SimLidar:
         angles = self._first_rad + np.arange(lidar.beams) * self._step_rad
         self._directions = np.column_stack((np.cos(angles), np.sin(angles)))
         self.outlines = Outlines(world)
+        header = (self._first_rad, self._step_rad, lidar.range_min_m, lidar.range_max_m)
+        self.header = np.array(header, np.float32).tolist()  # a LaserScan has single precision
 
     def scan(self, world_from_base: Pose, stamp_s: float, discs: Array | None = None) -> Scan:
-        """Return a scan coded by REP 117: +inf for no return, -inf for too near.
+        first_rad, step_rad, min_m, max_m = self.header
+        ranges_m = self.ranges_m(world_from_base, discs)
+        return Scan(stamp_s, first_rad, step_rad, min_m, max_m, ranges_m)
+
+    def ranges_m(self, world_from_base: Pose, discs: Array | None) -> Array:
+        """Return ranges coded by REP 117: +inf for no return, -inf for too near.
 
         Each row of `discs` begins with the x, y and radius of something that moves.
         """
@@ -34,13 +41,10 @@ class SimLidar:
         noise = self._rng.standard_normal(lidar.beams, np.float32)
         sensor = (lidar.noise_m, lidar.range_min_m, lidar.range_max_m)
         ranges_m = cast(*self.outlines.tables, self._directions, *pose, noise, sensor)
-        if discs is not None:
+        if discs is not None and len(discs):
             first_rad = pose.yaw + self._first_rad
             add_discs(ranges_m, discs, pose.x, pose.y, first_rad, self._step_rad, noise, sensor)
-        limits = (lidar.range_min_m, lidar.range_max_m)
-        # A LaserScan holds these in single precision.
-        header = np.array((self._first_rad, self._step_rad, *limits), np.float32).tolist()
-        return Scan(stamp_s, header[0], header[1], header[2], header[3], ranges_m)
+        return ranges_m
 
 
 @kernel
