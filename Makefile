@@ -3,7 +3,8 @@ PYTHON ?= $(shell python3.11 -c '' 2>/dev/null && echo python3.11 || echo python
 
 BIN := .venv/bin
 DONE := .venv/done
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --no-compile
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+INSTALL := $(PIP) --no-deps
 SOURCES := $(shell find src -name '*.py')
 
 # The ROS wheels install while numba compiles.
@@ -14,7 +15,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo test interfaces
 
-setup: interfaces $(DONE)/numba $(DONE)/dev
+setup: interfaces $(DONE)/numba $(DONE)/dev $(DONE)/train
 
 demo: interfaces $(DONE)/numba
 	$(BIN)/toponav sim --world office --trips 3 --out out/demo
@@ -44,6 +45,11 @@ $(DONE)/ros: requirements/ros.txt | $(DONE)/base
 # After the ROS wheels, so that two pips never write to the environment at once.
 $(DONE)/dev: requirements/dev.txt | $(DONE)/ros
 	$(INSTALL) -r $<
+	@touch $@
+
+# With dependencies, since those of torch differ from one platform and build to the next.
+$(DONE)/train: requirements/train.txt | $(DONE)/dev
+	$(PIP) -r $< -c requirements/base.txt
 	@touch $@
 
 # numba keeps a cached function even when one that it calls, in another file, has changed.

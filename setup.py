@@ -18,6 +18,7 @@ setup(
         ("share/toponav", ["package.xml"]),
         ("share/toponav/launch", glob("launch/*.launch.py")),
         ("share/toponav/config", glob("config/*.*")),
+        ("share/toponav/policies", glob("policies/*.onnx")),
         ("share/toponav/worlds", glob("worlds/*.*")),
     ],
     install_requires=[
@@ -34,6 +35,16 @@ setup(
         # Not required, since it would overwrite a Jetson's own onnxruntime-gpu.
         "learned": ["onnxruntime>=1.12"],
         "sim": ["plotly>=5", "pybullet>=3.2.6"],
+        "train": [
+            "gymnasium>=1.1",
+            "onnx>=1.16",
+            "onnxruntime>=1.12",
+            "plotly>=5",
+            "pybullet>=3.2.6",
+            "safetensors>=0.4",
+            "tensorboardX>=2.6",
+            "torch>=2.4",
+        ],
         # For machines with no ROS distribution: these would shadow an installed one.
         "ros": [
             "ros-rclpy[fastrtps]~=9.1",

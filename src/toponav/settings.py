@@ -13,13 +13,14 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from toponav.errors import InputError
-from toponav.files import Model, read_yaml, validate
+from toponav.files import Model, read_yaml, suggest, validate
 from toponav.ros_args import parameters_in
 
 STAGES = ("sensing", "mapper", "planner", "controller", "guard")
 CONTROL_PERIOD_S = 0.05
 MAX_COORDINATE_M = 100_000.0
-_NAME_OR_PATH = ("robot", "world", "controller")
+_NAME_OR_PATH = ("robot", "world", "controller", "initial")
+PARTS = ("double", "duelling", "prioritised", "n-step", "distributional", "noisy")  # of Rainbow
 
 
 def _pose_reader(form: str, lengths: tuple[int, ...]) -> BeforeValidator:
@@ -54,6 +55,22 @@ def _controller(value: str) -> str:
     if not name.endswith(".onnx"):
         raise ValueError(f"expected follower, learned or the path of an .onnx file, not {value!r}")
     return os.path.expanduser(value.strip())
+
+
+def _initial(value: str) -> str:
+    if (name := value.strip().lower()) in ("scratch", "learned"):
+        return name
+    if not name.endswith(".onnx"):
+        raise ValueError(f"expected scratch, learned or the path of an .onnx file, not {value!r}")
+    return _controller(value)
+
+
+def _parts(value: Any) -> tuple[str, ...]:
+    words = value if isinstance(value, list | tuple) else str(value).split(",")
+    names = {str(word).strip().lower().replace("_", "-") for word in words} - {"none", ""}
+    if unknown := sorted(names - {*PARTS, "rainbow"}):
+        raise ValueError(f"unknown part {unknown[0]!r}; {suggest(unknown[0], [*PARTS, 'rainbow'])}")
+    return tuple(part for part in PARTS if names & {part, "rainbow"})
 
 
 Namespace = Annotated[str, AfterValidator(_namespace)]
@@ -133,7 +150,33 @@ class RobotSettings(Settings):
     cmd_vel_topic: str = Field("cmd_vel", description="The base's velocity command topic.")
 
 
-S = TypeVar("S", bound=Settings)
+class TrainSettings(Model):
+    """A run that trains a policy."""
+
+    minutes: float = Field(
+        10.0, gt=0, le=10_000, description="Processor time to train for, resumed runs included."
+    )
+    steps: int | None = Field(
+        None, gt=0, le=10**9, description="Steps to train for, instead: this reproduces exactly."
+    )
+    seed: int = Field(0, ge=0, lt=2**32, description="Seed of the weights, robots and courses.")
+    robot: str | None = Field(
+        None, description="A profile's name, or a YAML file, to fine-tune for. Default: any robot."
+    )
+    initial: Annotated[str, AfterValidator(_initial)] | None = Field(
+        None, description="scratch, learned, or an .onnx file. Default: learned with --robot."
+    )
+    parts: Annotated[tuple[str, ...], BeforeValidator(_parts)] = Field(
+        "double,n-step",
+        validate_default=True,
+        description=f"none, rainbow, or some of {', '.join(PARTS)}, joined by commas.",
+    )
+    device: Literal["auto", "cpu", "cuda"] = Field("auto", description="auto, cpu or cuda.")
+    courses: int = Field(200, ge=1, le=10_000, description="Unseen courses to judge a policy on.")
+    out: UserPath = Field(Path("out/train"), description="Folder for the policy and the report.")
+
+
+S = TypeVar("S", bound=Model)
 
 
 def resolve(
@@ -158,6 +201,6 @@ def resolve(
         checked = validate(model, from_file, str(file))
         for name in from_file:  # as in a map's YAML, a path is relative to the file that holds it
             value = getattr(checked, name)
-            if isinstance(value, Path) or (name in _NAME_OR_PATH and Path(value).suffix):
+            if isinstance(value, Path) or (name in _NAME_OR_PATH and Path(value or "").suffix):
                 from_file[name] = str(file.parent / Path(value).expanduser())
     return validate(model, {**from_file, **from_ros, **given}, "settings")

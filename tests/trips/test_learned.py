@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.policies import EAGER, only, write_policy
 from tests.support.worlds import drive, outcomes, room
-from toponav.control.arcs import ARCS, REVERSE, STOP, TURN_AWAY
+from toponav.control.arcs import ARCS, STOP, TURN_AWAY
 from toponav.messages import Hold, Wanted
 
 WORLD = room(8, 4, circles=[(4, 2.1, 0.3)])
@@ -15,7 +15,6 @@ TRIP = {"start": (1, 2, 0), "goal": [(7, 2)]}
 BAD = {
     "circles": (only(TURN_AWAY), "made no headway"),
     "freezes": (only(STOP), "made no headway"),
-    "backs away": (only(REVERSE), "made no headway"),
     "NaN": (np.full(ARCS, math.nan), "not numbers"),
 }
 

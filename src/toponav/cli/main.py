@@ -14,7 +14,7 @@ import typer
 
 from toponav.cli.options import with_settings
 from toponav.errors import InputError
-from toponav.settings import EvalSettings, RobotSettings
+from toponav.settings import EvalSettings, RobotSettings, TrainSettings
 
 _DEFAULT_TRIPS = 3
 
@@ -84,6 +84,16 @@ def show(
         print(line)
 
 
+def train(settings: TrainSettings) -> int:
+    """Train a controller in PyBullet, and write policy.onnx. Run it again to resume."""
+    needed = "torch gymnasium onnx onnxruntime safetensors tensorboardX pybullet plotly"
+    _require("training", tuple(needed.split()), "train")
+
+    from toponav.experiments.train import train
+
+    return train(settings)
+
+
 app = typer.Typer(
     help="Navigation for wheeled robots with a 2D lidar. It needs no map.",
     no_args_is_help=True,
@@ -95,6 +105,7 @@ app.command("sim")(with_settings(EvalSettings, sim))
 app.command("robot")(with_settings(RobotSettings, robot))
 app.command("eval")(with_settings(EvalSettings, evaluate))
 app.command("show")(show)
+app.command("train")(with_settings(TrainSettings, train))
 app.command("doctor")(with_settings(RobotSettings, doctor))
 
 
@@ -102,10 +113,10 @@ def _require_simulator(settings: EvalSettings) -> None:
     _require("simulating", ("pybullet", "plotly") if settings.out else ("pybullet",))
 
 
-def _require(purpose: str, needed: tuple[str, ...]) -> None:
+def _require(purpose: str, needed: tuple[str, ...], extra: str = "sim") -> None:
     if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
         raise InputError(
-            f"{purpose} needs the sim extra. Run: {sys.executable} -m pip install "
+            f"{purpose} needs the {extra} extra. Run: {sys.executable} -m pip install "
             f"{' '.join(missing)}, or see docs/install.md"
         )
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from toponav.control.braking import BRAKING_SHARE
 from toponav.control.local_path import ROOM, X, Y
-from toponav.control.sight import BLIND_SPEED_MPS
 from toponav.geometry import Array
 from toponav.jit import kernel
 from toponav.robot import Body
@@ -18,9 +17,10 @@ from toponav.robot import Body
 _SHARES = (1.0, 0.7, 0.42, 0.18)  # of the top speed
 _LANES_M = (0.0, 0.07, -0.07, 0.25, -0.25, 0.7, -0.7)  # to the left of the path
 FORWARD = len(_SHARES) * len(_LANES_M)
-TURN, TURN_AWAY, REVERSE, STOP = range(FORWARD, FORWARD + 4)  # the turns are on the spot
+# Two turns on the spot, and a creep straight on. None reverses: many lidars do not see behind.
+TURN, TURN_AWAY, CREEP, STOP = range(FORWARD, FORWARD + 4)
 ARCS = STOP + 1
-SHARE = np.array([share for share in _SHARES for _ in _LANES_M] + [0.0] * 4, np.float32)
+SHARE = np.array([share for share in _SHARES for _ in _LANES_M] + [0, 0, 0.1, 0], np.float32)
 LANE_M = np.array(_LANES_M * len(_SHARES) + (0.0,) * 4, np.float32)
 
 AHEAD_S = np.cumsum((0.1, 0.1, 0.1, 0.1, 0.15, 0.15, 0.15, 0.15, 0.2, 0.2, 0.2, 0.2))
@@ -130,10 +130,11 @@ def _steer(
         speed_mps = min(SHARE[arc] * top, min(np.sqrt(accel * left_m), _F(4) * left_m))
         gain = max(_F(3), _F(2) * speed_mps / max(distance_m, _F(0.1)))
         rate_radps = min(gain * off_rad, min(np.sqrt(yaw_accel * off_rad), most_radps))
+        # A harder turn would skid or tip the robot, and then no forecast holds.
+        rate_radps = min(rate_radps, accel / max(speed_mps, abs(state[SPEED, arc])))
         wanted[0, arc], wanted[1, arc] = speed_mps, rate_radps if sin > 0 else -rate_radps
     wanted[1, TURN_AWAY] = math.copysign(most_radps / 3, -wanted[1, TURN_AWAY])
-    wanted[0, REVERSE] = -min(body.reverse_mps, BLIND_SPEED_MPS)
-    wanted[1, REVERSE] = wanted[1, STOP] = 0.0
+    wanted[1, CREEP] = wanted[1, STOP] = 0.0
 
 
 @kernel

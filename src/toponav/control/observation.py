@@ -107,8 +107,8 @@ def observe(
     far_m = body.speed_mps * AHEAD_S[-1]
     spine = lay_out(path, pose, ends, far_m + 1.0)
     index, beside_m = locate(spine, 0.0, 0.0, 0.0)
-    start_m, i = index * 0.1, int(index)
-    commands, keeping, braking = forecast(body, spine, start_m, state[3:], top_mps)
+    commands, keeping, braking = forecast(body, spine, index * 0.1, state[3:], top_mps)
+    i, start_m = int(index), _headway_m(spine, ends, index * 0.1, 0.0, 0.0)
 
     walkers = _in_base_frame(movers.moving(tracks, now_s + delay_s), pose)
     braking_m = fastest_mps * 0.2 + fastest_mps**2 / (2 * BRAKING_SHARE * body.accel_mps2)
@@ -127,18 +127,20 @@ def observe(
     for arc in range(ARCS):
         row, (speed_mps, rate_radps) = rows[arc], commands[arc]
         braking_gap_m = _least(braking_gaps_m, 0, len(braking), arc)
-        free_m = 0.0
-        for k in range(AHEAD):
-            if min(gaps_m[k, arc], walker_gaps_m[k, arc]) < need_m:
-                break
-            free_m = keeping[k, ALONG, arc] - start_m
+        k, soon, free_m = 0, keeping[_SOON - 1], 0.0
+        while k < AHEAD and min(gaps_m[k, arc], walker_gaps_m[k, arc]) >= need_m:
+            k += 1
+        if k:
+            at = keeping[k - 1]
+            free_m = _headway_m(spine, ends, at[ALONG, arc], at[PX, arc], at[PY, arc]) - start_m
+        soon_m = _headway_m(spine, ends, soon[ALONG, arc], soon[PX, arc], soon[PY, arc]) - start_m
         row[ALLOWED] = braking_gap_m >= need_m or arc == STOP
         row[1] = speed_mps / body.speed_mps
         row[2] = abs(speed_mps - last[0]) / body.speed_mps
         row[3] = math.sqrt(abs(rate_radps - last[1]) / body.yaw_rate_radps)
         row[4] = abs(rate_radps) / body.yaw_rate_radps
         row[5] = math.sqrt(abs(LANE_M[arc]))
-        row[6] = (keeping[_SOON - 1, ALONG, arc] - start_m) / (body.speed_mps * AHEAD_S[_SOON - 1])
+        row[6] = soon_m / (body.speed_mps * AHEAD_S[_SOON - 1])
         row[7] = free_m / far_m
         row[8] = _alignment(spine, keeping[_SOON], arc) - abs(keeping[_SOON, ACROSS, arc])
         row[9] = _nearness(braking_gap_m, _WIDE_M)
@@ -180,6 +182,15 @@ def observe(
     for k in range(SIZE):
         observation[k] = min(max(observation[k], _F(-2)), _F(2))
     return observation, commands
+
+
+@kernel
+def _headway_m(spine: Array, ends: bool, along_m: float, x_m: float, y_m: float) -> float:
+    """Return the way made along the path. Being beside or beyond its end is not being there."""
+    if not ends:
+        return along_m
+    away_m = math.sqrt((spine[-1, 0] - x_m) ** 2 + (spine[-1, 1] - y_m) ** 2)
+    return float(min(along_m, spine[0, 5] - away_m))
 
 
 @kernel

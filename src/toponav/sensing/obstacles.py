@@ -24,7 +24,7 @@ class Obstacles:
         self._seen_s: Array = np.empty(0)
 
     def add(self, sweep: Sweep) -> None:
-        self.points_odom, self._seen_s = _merge(
+        self.points_odom, self._seen_s = merge(
             self.points_odom,
             self._seen_s,
             sweep.stamp_s,
@@ -38,7 +38,7 @@ class Obstacles:
 
 
 @kernel
-def _merge(
+def merge(
     old: Array,
     old_seen_s: Array,
     now_s: float,

@@ -1,0 +1,186 @@
+"""`toponav train`: a run in a folder, which keeps the best policy so far and can be resumed."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+from rich.progress import Progress as Bar
+from tensorboardX import SummaryWriter
+
+from toponav.control.backends import Network
+from toponav.control.policy_file import load_policy, policy_path
+from toponav.experiments import checkpoint
+from toponav.experiments.checkpoint import Judged, Progress
+from toponav.experiments.export import export, read_weights
+from toponav.experiments.judge import Verdict, judge
+from toponav.experiments.trainer import LAYOUT, ROBOTS, Trainer
+from toponav.files import refusal
+from toponav.learning.device import choose_device
+from toponav.learning.dqn import DQN, Config
+from toponav.report.curves import render_curves
+from toponav.report.output import REPORT_NAME, prepare_folder, replace_file, writing
+from toponav.robot import load_robot
+from toponav.settings import Settings, TrainSettings
+from toponav.sim.variety import limits_for
+
+POLICY_NAME, CHECKPOINT_NAME, EVENTS_NAME = "policy.onnx", "checkpoint.safetensors", "tensorboard"
+_FIRST_JUDGED, _JUDGED_EVERY = 2_000, 256_000  # steps; at first the gaps grow fourfold
+_LOGGED_EVERY, _SAVED_EVERY = 8_000, 64_000
+_INTERRUPTED = 130
+
+
+def train(settings: TrainSettings) -> int:
+    """Return the exit status: 0 if the folder holds a policy that drives, and else 1."""
+    torch.set_num_threads(1)  # more only slow so small a network, and change its sums
+    with _stop_requests() as stop, contextlib.ExitStack() as held:
+        run = _Run(settings, held)
+        with Bar(transient=True, refresh_per_second=1) as bar:
+            task = bar.add_task("Training", total=1.0)
+            while (done := run.share_done()) < 1.0 and not stop.is_set():
+                bar.update(task, completed=done)
+                run.step()
+        return run.finish(stop.is_set())
+
+
+class _Run:
+    def __init__(self, settings: TrainSettings, held: contextlib.ExitStack) -> None:
+        self._settings, out = settings, settings.out
+        started_s = time.process_time()
+        robot = load_robot(settings.robot) if settings.robot else None
+        self._limits, device = limits_for(robot), choose_device(settings.device)
+        self._learner = DQN(LAYOUT, Config(settings.parts), ROBOTS, settings.seed, device)
+        self._initial = settings.initial or ("learned" if robot else "scratch")
+        recipe = {
+            "robot": robot.model_dump_json() if robot else "",
+            "parts": ",".join(settings.parts),
+            "seed": str(settings.seed),
+            "initial": Path(self._initial).name,
+        }
+        self._progress = Progress(recipe=recipe)
+        resumes = (out / CHECKPOINT_NAME).exists()
+        if self._initial != "scratch" and not resumes:
+            self._learner.start_from(read_weights(policy_path(self._initial), self._learner.online))
+            self._progress.level = 1.0
+        prepare_folder(out, (POLICY_NAME, CHECKPOINT_NAME, REPORT_NAME))
+        held.enter_context(_alone_in(out))
+        if resumes:
+            self._progress = checkpoint.restore(out / CHECKPOINT_NAME, self._learner, recipe)
+        progress = self._progress
+        self._started_s = started_s - 60 * progress.minutes
+        print(f"{'Resuming' if resumes else 'Training'} in {out}, on {device}", flush=True)
+        self._best: Verdict | None = None
+        if (out / POLICY_NAME).exists():
+            body = (robot or load_robot(Settings.model_fields["robot"].default)).body
+            self._best = self._judge(load_policy(str(out / POLICY_NAME), body))
+        with writing(out / EVENTS_NAME):
+            # An absolute path, or one that begins like a URL would be taken for one.
+            events = SummaryWriter(
+                str((out / EVENTS_NAME).absolute()), purge_step=progress.steps + 1
+            )
+        self._events = held.enter_context(events)
+        seed = settings.seed + (progress.steps << 32)  # a resumed run gets new courses
+        self._trainer = Trainer(self._learner, settings.robot, progress.level, seed)
+        held.callback(self._trainer.env.close)
+        if self._initial != "scratch" and not resumes:
+            self._review()  # so that fine-tuning never hands out worse than it began with
+
+    def share_done(self) -> float:
+        settings, progress = self._settings, self._progress
+        progress.minutes = (time.process_time() - self._started_s) / 60
+        if settings.steps:
+            return progress.steps / settings.steps
+        return progress.minutes / settings.minutes
+
+    def step(self) -> None:
+        self._trainer.step()
+        self._progress.steps += ROBOTS
+        self._progress.level, steps = self._trainer.env.level, self._progress.steps
+        if steps % _LOGGED_EVERY == 0:
+            for name, value in self._trainer.means().items():
+                self._events.add_scalar(f"exploring/{name}", value, steps)
+        if steps % _JUDGED_EVERY == 0 or steps in (_FIRST_JUDGED * 4**k for k in range(4)):
+            self._review()
+        elif steps % _SAVED_EVERY == 0:
+            self._save()
+
+    def finish(self, interrupted: bool) -> int:
+        progress, policy = self._progress, self._settings.out / POLICY_NAME
+        if interrupted:
+            self._save()
+            print(f"Stopped at {progress.steps:,} steps. The same command goes on from there.")
+            return _INTERRUPTED
+        if not progress.history or progress.history[-1].steps < progress.steps:
+            self._review()
+        if self._best is None or not self._best.beats(None):
+            print("No policy drives well enough yet. Give more --minutes or --steps to go on.")
+            return 1
+        print(f"Best on unseen courses: {_in_words(self._best)}\nDrive with --controller {policy}")
+        return 0
+
+    def _judge(self, network: Network) -> Verdict:
+        return judge(network.values, self._settings.robot, self._settings.courses)
+
+    def _review(self) -> None:
+        """Judge the policy as it would be shipped, and keep it if it is the best so far."""
+        settings, progress = self._settings, self._progress
+        robot = settings.robot and Path(settings.robot).name
+        made = {**progress.recipe, "robot": robot, "steps": progress.steps}
+        model = export(self._learner.average, self._limits, made)
+        verdict = self._judge(Network(model))
+        if promoted := verdict.beats(self._best):
+            replace_file(settings.out / POLICY_NAME, model)
+            self._best = verdict
+        when = progress.model_dump(include={"steps", "minutes", "level"})
+        progress.history.append(Judged(**verdict.model_dump(), **when, promoted=promoted))
+        for name, value in verdict:
+            self._events.add_scalar(f"unseen/{name}", value, progress.steps)
+        self._save()
+        when_text = f"{progress.minutes:5.1f} min {progress.steps:>10,} steps"
+        print(f"{when_text}: {_in_words(verdict)}{'; kept' * promoted}", flush=True)
+
+    def _save(self) -> None:
+        settings, history = self._settings, [j.model_dump() for j in self._progress.history]
+        checkpoint.save(settings.out / CHECKPOINT_NAME, self._learner, self._progress)
+        page = render_curves(history, settings.model_dump(mode="json"))
+        replace_file(settings.out / REPORT_NAME, page)
+        self._events.flush()
+
+
+def _in_words(verdict: Verdict) -> str:
+    return (
+        f"arrived {verdict.arrived:.1%}, contact {verdict.contact:.1%}, "
+        f"pace {verdict.pace:.3f}, reward {verdict.reward:.2f}"
+    )
+
+
+@contextlib.contextmanager
+def _stop_requests() -> Iterator[threading.Event]:
+    """Turn Ctrl-C into a request, so that no checkpoint is taken in the middle of an update."""
+    stop, numbers = threading.Event(), (signal.SIGINT, signal.SIGTERM)
+    before = [signal.signal(number, lambda *_: stop.set()) for number in numbers]
+    try:
+        yield stop
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def _alone_in(out: Path) -> Iterator[None]:
+    folder = os.open(out, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise refusal(out, "another run is training here; choose another --out") from None
+        yield
+    finally:
+        os.close(folder)

@@ -1,0 +1,188 @@
+"""One drive along a course: what the robot senses, what it is offered, and what it earns.
+
+It calls the stages' kernels from two of its own, since calls from Python would take a fifth longer.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from toponav.control import guard, movers
+from toponav.control.arcs import LANE_M
+from toponav.control.braking import InFlight, State, can_stop
+from toponav.control.local_path import local_path, look_ahead
+from toponav.control.observation import DECISION_PERIOD_S, HANDOVER_M, observe
+from toponav.geometry import Array, Pose
+from toponav.jit import kernel
+from toponav.polyline import locate
+from toponav.robot import Body, Robot
+from toponav.sensing.beams import clean
+from toponav.sensing.obstacles import merge
+from toponav.sim.courses import Course
+from toponav.sim.lidar import SimLidar
+from toponav.sim.touch import FAR_M, person_gap_m, solid_gap_m
+from toponav.sim.walking import Walls, step_people
+
+_STOP = (0.0, 0.0)
+_CLOSE_M = 0.12
+_SCALE = 0.1  # of rewards, so that values are of the order of 1
+_CONTACT = -60.0
+_LANE_COSTS = (0.1 * np.sqrt(np.abs(LANE_M))).tolist()
+
+Known = tuple[Array, Array, Array]  # obstacle points, when each was seen, and tracks
+
+
+class Episode:
+    def __init__(
+        self, robot: Robot, course: Course, lidar: SimLidar, rng: np.random.Generator
+    ) -> None:
+        self._body = body = robot.body
+        self._course, self._lidar, self._in_flight = course, lidar, InFlight()
+        self._steps_per_scan = max(round(1 / (robot.lidar.rate_hz * DECISION_PERIOD_S)), 1)
+        self._horizon_points, self._reach_m = look_ahead(body)
+        self._known: Known = (np.empty((0, 2)), np.empty(0), movers.no_tracks())
+        # As when the lidar cannot vouch for what is ahead.
+        self._top_mps = body.speed_mps * (1.0 if rng.random() < 0.93 else rng.uniform(0.3, 1.0))
+        self._length_m = self._left_m = _left_m(course.route, 0.0, *course.start[:2])
+        self._limit_s = 2.5 * self._length_m / self._top_mps + 6.0
+        self._steps = self._guarded = 0
+        self._now_s = self._along = self._cost = 0.0
+        self._command = _STOP
+        self.outcome = ""  # then arrived, contact or timeout
+        self._look((*course.start, 0.0, 0.0))
+
+    def summary(self) -> dict[str, float]:
+        return {
+            "arrived": float(self.outcome == "arrived"),
+            "contact": float(self.outcome == "contact"),
+            "time_s": self._now_s,
+            "pace": (self._length_m - self._left_m) / self._top_mps / self._now_s,
+            "guarded": self._guarded / self._steps,
+        }
+
+    def command(self, arc: int) -> tuple[float, float]:
+        """Return an arc's command, or a stop if the guard would not pass it."""
+        body, before, points = self._body, self._command, self._known[0]
+        speed_mps, rate_radps = command = tuple(self._commands[arc].tolist())
+        self._cost = (
+            0.4 * abs(speed_mps - before[0]) / body.speed_mps
+            + abs(rate_radps - before[1]) / body.yaw_rate_radps
+            + _LANE_COSTS[arc]
+        )
+        if command != _STOP and not can_stop(
+            body, points, self._delayed, command, DECISION_PERIOD_S, guard.MARGIN_M
+        ):
+            command, self._cost, self._guarded = _STOP, self._cost + 1.0, self._guarded + 1
+        self._command = command
+        self._in_flight.add(self._now_s, command)
+        return command
+
+    def arrive_at(self, state: State) -> float:
+        """Take the robot's true state a step later, and return the step's reward."""
+        (_, _, route, people, people_routes), before_m = self._course, self._left_m
+        self._steps += 1
+        self._now_s = self._steps * DECISION_PERIOD_S
+        self._along, self._left_m, risk, touches = _play_out(
+            self._body,
+            state,
+            route,
+            self._along,
+            self._lidar.outlines.tables,
+            people,
+            people_routes,
+        )
+        progress = min((before_m - self._left_m) / (self._top_mps * DECISION_PERIOD_S), 2.0)
+        if touches:
+            self.outcome = "contact"
+        elif self._left_m < HANDOVER_M:
+            self.outcome = "arrived"
+        elif self._now_s > self._limit_s:
+            self.outcome = "timeout"
+        self._look(state)
+        return _SCALE * (_CONTACT if touches else progress - 1.0 - self._cost - risk)
+
+    def _look(self, state: State) -> None:
+        body, route, now_s = self._body, self._course.route, self._now_s
+        if self._steps % self._steps_per_scan == 0:
+            first = min(int(self._along), len(route) - 2)
+            self._ends = first + self._horizon_points >= len(route)
+            lidar, stretch = self._lidar, route[first : first + self._horizon_points]
+            ranges_m = lidar.ranges_m(Pose(*state[:3]), self._course.people)
+            sensor = (*lidar.mount.base_from_lidar, *lidar.header, self._reach_m)
+            self._known, self._path = _sense(
+                body, state, ranges_m, sensor, self._known, stretch, self._ends, now_s
+            )
+        self._delayed = self._in_flight.after_delay(body, state, now_s, body.delay_s)
+        self.observation, self._commands = observe(
+            body,
+            self._path,
+            self._known[0],
+            self._known[2],
+            self._delayed,
+            self._command,
+            self._ends,
+            self._top_mps,
+            now_s,
+            body.delay_s,
+        )
+
+
+@kernel
+def _sense(
+    body: Body,
+    state: State,
+    ranges_m: Array,
+    sensor: tuple[float, ...],
+    known: Known,
+    stretch: Array,
+    ends: bool,
+    now_s: float,
+) -> tuple[Known, Array]:
+    """Do with a scan what sensing and the controller do. Returns the local path as well."""
+    x_m, y_m, yaw_rad, first_rad, step_rad, min_m, max_m, reach_m = sensor
+    free_m, hit, guessed, _, _ = clean(
+        body, ranges_m, min_m, max_m, x_m, y_m, yaw_rad + first_rad, step_rad
+    )
+    cos, sin = math.cos(state[2]), math.sin(state[2])
+    x_m, y_m = state[0] + cos * x_m - sin * y_m, state[1] + sin * x_m + cos * y_m
+    yaw_rad += state[2] + first_rad
+    points, seen_s = merge(
+        known[0], known[1], now_s, free_m, hit, guessed, x_m, y_m, yaw_rad, step_rad, reach_m
+    )
+    tracks = movers.track(known[2], now_s, free_m, hit, (x_m, y_m, yaw_rad), step_rad)
+    return (points, seen_s, tracks), local_path(body, stretch, points, ends)
+
+
+@kernel
+def _play_out(
+    body: Body,
+    state: State,
+    route: Array,
+    along: float,
+    walls: Walls,
+    people: Array,
+    people_routes: Array,
+) -> tuple[float, float, float, bool]:
+    """Move the people. Return the place on the route, the way left, the risk, and any touch."""
+    x_m, y_m, yaw_rad, speed_mps, _ = state
+    solid_m = solid_gap_m(body, walls[0], state)
+    person_m, closing_mps = person_gap_m(body, people, state)
+    risk = max(1 - solid_m / _CLOSE_M, 0.0) ** 2
+    risk += 3.0 * (1 - person_m / FAR_M) ** 4 * max(closing_mps, 0.0)
+    way_m = speed_mps * (2 * body.delay_s + 0.2 + abs(speed_mps) / body.accel_mps2)
+    way = (x_m, y_m, x_m + way_m * math.cos(yaw_rad), y_m + way_m * math.sin(yaw_rad), body.swept_m)
+    step_people(people, people_routes, walls, way, DECISION_PERIOD_S)
+    along, beside_m = locate(route, x_m, y_m, along)
+    risk += 0.5 * min(max(beside_m - 0.4, 0.0), 1.0)
+    touches = solid_m <= 0.0 or (person_m <= 0.0 and closing_mps > 0.01)
+    return along, _left_m(route, along, x_m, y_m), risk, touches
+
+
+@kernel
+def _left_m(route: Array, along: float, x_m: float, y_m: float) -> float:
+    """Return the way to the goal: along the route, or straight from beside or beyond its end."""
+    spacing_m = math.hypot(route[1, 0] - route[0, 0], route[1, 1] - route[0, 1])
+    straight_m = math.hypot(route[-1, 0] - x_m, route[-1, 1] - y_m)
+    return max((len(route) - 1 - along) * spacing_m, straight_m)
