@@ -16,18 +16,17 @@ from toponav.mapping.map_file import GridMap
 from toponav.messages import Goal, Location, Message, Mount, Odometry, Route, Scan, Wanted
 from toponav.navigator import Navigator
 from toponav.robot import load_robot
-from toponav.settings import STAGES, Settings
+from toponav.settings import STAGES, PlannerName, Settings
 
 
-def rehearse(names: Collection[str]) -> None:
+def rehearse(names: Collection[str], planner: PlannerName | None = None) -> None:
     needed = {*names, "mapper"} if "planner" in names else set(names)
     if needed - {"guard"}:
         needed.add("sensing")
     prior = GridMap(np.ones((40, 40), bool), 0.1, Pose(-2.0, -2.0, 0.0))
     body = load_robot("turtlebot4").body
-    navigator = Navigator(
-        body, Settings.model_validate({}), prior, sorted(needed, key=STAGES.index)
-    )
+    settings = Settings.model_validate({"planner": planner} if planner else {})
+    navigator = Navigator(body, settings, prior, sorted(needed, key=STAGES.index))
     angles = np.arange(360) * math.tau / 360
     ranges_m = (2.0 / np.maximum(abs(np.cos(angles)), abs(np.sin(angles)))).astype(np.float32)
     ranges_m[:10] = ranges_m[-10:] = 0.19  # in the way, so that the controller must manoeuvre

@@ -74,7 +74,7 @@ def _parts(value: Any) -> tuple[str, ...]:
 
 
 Namespace = Annotated[str, AfterValidator(_namespace)]
-PlannerName = Literal["topological", "multiscale"]
+PlannerName = Literal["topological", "multiscale", "hierarchical"]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Start = Annotated[tuple[float, float, float], _pose_reader("X,Y,YAW", (3,))]
 Target = Annotated[tuple[float, ...], _pose_reader("X,Y or X,Y,YAW", (2, 3))]

@@ -13,6 +13,7 @@ from toponav.learning.selection import softmax
 from toponav.mapping.graph import Graph
 from toponav.planning.costs import NO_EDGES, Costs
 from toponav.planning.exploration import Explorer, Hope
+from toponav.planning.hierarchical import Hierarchical
 from toponav.planning.multiscale import SharedCosts
 from toponav.planning.propagation import Propagation
 from toponav.planning.risks import Choice, Outlook, choose, edges_of
@@ -21,6 +22,7 @@ from toponav.planning.search import Ends, Way
 PLANNERS: dict[str, Callable[[Graph], Costs]] = {
     "topological": lambda graph: Costs(graph, Propagation(graph)),
     "multiscale": lambda graph: SharedCosts(graph, Propagation(graph)),
+    "hierarchical": lambda graph: Costs(graph, Hierarchical(graph)),
 }
 _TEMPERATURE = 0.02  # as a share of the trip
 

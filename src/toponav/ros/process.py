@@ -52,7 +52,7 @@ def run_stages(spinner: Spinner, names: list[str], mode: Mode, settings: RobotSe
     body = load_robot(settings.robot).body
     prior = load_prior(settings) if "mapper" in names else None
     stages = {name: build_stage(name, body, settings, prior) for name in names}
-    rehearse(names)
+    rehearse(names, settings.planner)
     spinner.catch_signals()
     nodes = [NODES[name](stage, settings, mode) for name, stage in stages.items()]
     for node in nodes:
