@@ -7,6 +7,7 @@ import argparse
 import dataclasses
 import itertools
 import logging
+from unittest import mock
 
 import numpy as np
 from rich.progress import track
@@ -16,6 +17,7 @@ from tests.support.worlds import room
 from toponav.experiments.referee import Referee
 from toponav.experiments.scenario import prepare
 from toponav.settings import EvalSettings
+from toponav.sim.changes import Changes
 from toponav.sim.floor import Floor
 from toponav.sim.world import PERSON_RADIUS_M, People, Shape
 from toponav.sim.world_file import load_world
@@ -74,7 +76,10 @@ def main():
     parser.add_argument("--place", nargs="+", default=PLACES, choices=PLACES)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
+    parser.add_argument("--heedless", action="store_true", help="people step into the robot's way")
     arguments = parser.parse_args()
+    if arguments.heedless:
+        mock.patch.object(Changes, "_stopping_m", lambda *_: 0.0).start()
     logging.disable(logging.WARNING)
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     rows, first_s = [], {}

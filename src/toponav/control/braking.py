@@ -11,7 +11,7 @@ from toponav.robot import Body
 
 BRAKING_SHARE = 0.8  # of the profile's acceleration, which a dusty floor does not give in full
 MAX_DELAY_S = 0.6
-_STEP_S = 0.025
+STEP_S = 0.025
 _KEPT = 64
 
 State = tuple[float, float, float, float, float]  # x, y, yaw, speed, yaw rate
@@ -21,11 +21,11 @@ State = tuple[float, float, float, float, float]  # x, y, yaw, speed, yaw rate
 def advance(body: Body, state: State, command: tuple[float, float], share: float) -> State:
     """Return the state one short step later, with `share` of the base's acceleration."""
     x_m, y_m, yaw_rad, speed_mps, rate_radps = state
-    most_mps = share * body.accel_mps2 * _STEP_S
-    most_radps = share * body.yaw_accel_radps2 * _STEP_S
+    most_mps = share * body.accel_mps2 * STEP_S
+    most_radps = share * body.yaw_accel_radps2 * STEP_S
     gain_mps = min(max(command[0] - speed_mps, -most_mps), most_mps)
     gain_radps = min(max(command[1] - rate_radps, -most_radps), most_radps)
-    step_m, turn_rad = (speed_mps + gain_mps / 2) * _STEP_S, (rate_radps + gain_radps / 2) * _STEP_S
+    step_m, turn_rad = (speed_mps + gain_mps / 2) * STEP_S, (rate_radps + gain_radps / 2) * STEP_S
     return (
         x_m + step_m * math.cos(yaw_rad + turn_rad / 2),
         y_m + step_m * math.sin(yaw_rad + turn_rad / 2),
@@ -55,8 +55,8 @@ class InFlight:
 def _after_delay(
     body: Body, state: State, rows: Array, count: int, now_s: float, delay_s: float
 ) -> State:
-    for left in range(math.ceil(delay_s / _STEP_S - 1e-6), 0, -1):
-        sent_s, command = now_s - (left - 0.5) * _STEP_S, (0.0, 0.0)
+    for left in range(math.ceil(delay_s / STEP_S - 1e-6), 0, -1):
+        sent_s, command = now_s - (left - 0.5) * STEP_S, (0.0, 0.0)
         for k in range(count - 1, max(count - _KEPT, 0) - 1, -1):
             if rows[k % _KEPT, 0] <= sent_s:
                 command = (rows[k % _KEPT, 1], rows[k % _KEPT, 2])
@@ -80,7 +80,7 @@ def can_stop(
     near = surroundings(body, points, state[:3], body.swept_m + travel_m + margin_m, margin_m)
     if len(near) == 0:
         return True
-    holding = math.ceil(hold_s / _STEP_S)
+    holding = math.ceil(hold_s / STEP_S)
     while holding > 0 or state[3] != 0.0 or state[4] != 0.0:
         if holding > 0:
             state = advance(body, state, command, 1.0)

@@ -7,9 +7,11 @@ from typing import ClassVar
 
 import numpy as np
 
+from toponav.control import movers
 from toponav.control.blind_spot import BlindSpot
 from toponav.control.braking import InFlight, State, can_stop
 from toponav.control.follower import MARGIN_M, Follower, can_turn, turn_rate_radps
+from toponav.control.giving_way import follow, give_way
 from toponav.control.local_path import local_path, look_ahead
 from toponav.control.manoeuvre import Manoeuvre
 from toponav.control.pilot import Pilot, Situation
@@ -66,7 +68,7 @@ class Controller:
         self._map_from_odom: Pose | None = None
         self._trying_hazards = False
         self._dared_goal_id: int | None = None  # once a goal, and not after a fresh stall
-        self._blind_spot = BlindSpot(body)
+        self._blind_spot, self._tracks = BlindSpot(body), movers.no_tracks()
         self._top_mps = body.speed_mps
         self.response, self._in_flight = Response(body), InFlight()
         self._stalls = StallWatch(body)
@@ -114,6 +116,7 @@ class Controller:
         if self._sweep:
             self._obstacles.add(self._sweep)
             self._blind_spot.add(self._sweep)
+            self._tracks = follow(self._tracks, self._sweep)
             self.pilot.add(self._sweep)
             self._top_mps = top_speed_mps(self._body, self._sweep, True)
             self._sweep = self._path = None
@@ -136,6 +139,7 @@ class Controller:
             command, event = _STOP, ""
         elif retreat is None:
             command, event = self._drive(route, location, state, now_s)
+            command = give_way(self._body, self._tracks, state, command, now_s + response.delay_s)
         elif retreat.done(pose, now_s):
             command, event = _STOP, "stalled" if retreat.freed(pose) else "blocked"
         else:
