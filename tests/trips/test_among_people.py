@@ -52,9 +52,9 @@ def test_it_gives_way_to_someone_who_crosses_without_looking(crosses_s):
 
 @pytest.mark.parametrize("robot", ROBOTS)
 def test_someone_who_stood_in_the_only_doorway_leaves_no_ghost(robot):
-    world, stands_s = room(5, 3, [(2.5, 0, 2.5, 1), (2.5, 2, 2.5, 3)]), 4.0
-    trip = {"robot": robot, "start": (1.7, 1.5, 0), "goal": [(4, 1.5), (1, 1.5)]}
-    vanishing = showing(lambda now_s: (2.5 if now_s < 1 + stands_s else 99.0, 1.5))
+    world, stands_s = room(6, 3, [(2.5, 0, 2.5, 1), (2.5, 2, 2.5, 3)]), 4.0
+    trip = {"robot": robot, "start": (1.5, 1.5, 0), "goal": [(4, 1.5), (1, 1.5)]}
+    vanishing = showing(lambda now_s: (2.5 if 1.1 < now_s < 1 + stands_s else 99.0, 1.5))
     trips, usual = drive(world, tamper=vanishing, **trip)[0], drive(world, **trip)[0]
     assert outcomes(trips) == ["arrived"] * 2
     assert sum(t.time_s for t in trips) < sum(t.time_s for t in usual) + stands_s + 3
