@@ -35,6 +35,7 @@ def test_a_mean_and_spread_are_exact_until_the_least_rate_takes_over():
 @pytest.mark.parametrize(("before", "after"), [(1.0, 3.0), (3.0, 1.0)])
 def test_a_change_outweighs_a_long_past_but_noise_does_not(before, after):
     assert tracked([before] * 50 + [after])[0] == pytest.approx(after, abs=0.45)
+    assert tracked([before] * 50 + [after, before])[0] == pytest.approx(before, abs=0.35)
     assert tracked([before, after] * 25)[0] == pytest.approx(2, abs=0.25)
 
 

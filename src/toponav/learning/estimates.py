@@ -10,7 +10,7 @@ _LONGEST_HISTORY = 30
 # The odds are one of these, and now and then are drawn afresh.
 _ODDS, _PRIOR = (0.03, 0.25, 0.5, 0.8, 0.97), (0.3, 0.15, 0.15, 0.2, 0.2)
 _REDRAWN = 0.04  # between two trials
-_SURPRISE_SIGMAS, _NOISE_SHARE, _SURPRISED_WEIGHT = 2.5, 0.1, 0.25
+_SURPRISE_SIGMAS, _NOISE_SHARE, _SURPRISED_RATE = 2.5, 0.1, 0.8
 _FIRST_WAIT_S, _BENEFIT_OF_DOUBT_S = 2.0, 6.0
 
 _q_update = kernel(q_update)
@@ -23,10 +23,11 @@ def track_mean(
     """Return mean, spread and weight after a sample. One far outside the spread is a change."""
     if weight == 0.0:
         return sample, 0.0, 1.0
-    if abs(sample - mean) > _SURPRISE_SIGMAS * (spread + _NOISE_SHARE * min(mean, sample)):
-        weight = min(weight, _SURPRISED_WEIGHT)
-    rate = max(1.0 / (weight + 1.0), least_rate)
-    spread = math.sqrt((1.0 - rate) * (spread**2 + rate * (sample - mean) ** 2))
+    surprise = abs(sample - mean) > _SURPRISE_SIGMAS * (spread + _NOISE_SHARE * min(mean, sample))
+    rate = max(1.0 / (weight + 1.0), least_rate, _SURPRISED_RATE * surprise)
+    # One surprise is a change, which the next sample can undo. Two in a row are the spread.
+    if not surprise or weight < 1.0 / _SURPRISED_RATE + 1e-3:
+        spread = math.sqrt((1.0 - rate) * (spread**2 + rate * (sample - mean) ** 2))
     # Q and its target share the next state's value, so that drops out of what is stored.
     return _q_update(mean, sample, 0.0, rate), spread, 1.0 / rate
 
