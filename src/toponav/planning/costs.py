@@ -26,6 +26,7 @@ class Costs:
     def __init__(self, graph: Graph, search: Search) -> None:
         self.graph, self.search = graph, search
         self.base_m: Array = np.empty(0)  # before anything is learned
+        self._known = 0  # edges
         self.slowness: Array = np.empty((0, 2))  # from a to b, and back
         self.odds: Array = np.empty(0)
         self.wait_s: Array = np.empty(0)
@@ -41,7 +42,12 @@ class Costs:
                 np.resize(column, (size, *column.shape[1:]))
                 for column in (self.base_m, self.odds, self.wait_s, self.slowness, self.cost_m)
             )
-        self.base_m[ids] = base_m
+        # Where things come and go, what is beside an edge now says little about next time, so it
+        # keeps its least cost. A closed edge's is only its length.
+        edges, known = self.graph.edges, ids < self._known
+        before_m, self._known = np.where(known, self.base_m[ids], np.inf), len(edges)
+        lowest_m = np.where(edges["state"][ids] == OPEN, np.minimum(base_m, before_m), before_m)
+        self.base_m[ids] = np.where(known & (edges["watched_s"][ids] > 0), lowest_m, base_m)
         self.reconsider(ids, driven_m)
 
     def begin_trip(self, driven_m: float) -> None:

@@ -20,7 +20,7 @@ from toponav.planning.costs import DOUBTFUL, NO_EDGES, Costs
 from toponav.planning.search import Ends, Way
 
 LONGEST_WAIT_S = 60.0
-_GATE_M = 2.0
+_BESIDE_M, _GATE_M = 1.0, 2.0
 _MOST_GATES_AVOIDED = 5
 _TRIFLE_M = 0.5
 _DEAD_END_M = 200.0  # what a gate risks when there is no other way
@@ -123,11 +123,15 @@ def _gates(outlook: Outlook, way: Way) -> Iterator[Gate]:
             continue
         # What is seen to be shut may be in the way of a door that is not seen.
         alike = (shut | ~seen) if not seen[k] else (shut & (seen | (costs.odds[ids] > 0.5)))
-        members = alike & (np.abs(middle - middle[k]) < _GATE_M)
-        members[k] = True
+        alike[k], gaps_m, waits_s = True, np.abs(middle - middle[k]), costs.wait_s[ids]
+        # One edge has seen too few waits, so its neighbours' count too, by the time watched.
+        weights = (rows["watched_s"] + 1.0) * (alike & (gaps_m < _BESIDE_M))
+        wait_s = float(weights.sum() / max((weights / waits_s).sum(), 1e-9))
+        lasting = waits_s >= min(wait_s, LONGEST_WAIT_S) / 4  # so a crowd is no part of a door
+        members = alike & (gaps_m < np.where(lasting, _GATE_M, _BESIDE_M))
         left &= ~members
         crossed = np.intersect1d(ids[members], along)
-        wait_s, odds = float(costs.wait_s[crossed].max()), float(costs.odds[crossed].max())
+        odds = float(costs.odds[crossed].max())
         if seen[k]:  # the longer it has lasted, the less it is one of the usual blockages
             wait_s, odds = max(wait_s, 2.0 * float(edges["shut_for_s"][crossed].max())), 1.0
         elif e in outlook.trusted:
