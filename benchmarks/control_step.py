@@ -19,7 +19,6 @@ from toponav.sim.world import World, wall
 
 ROBOTS = ("turtlebot3_burger", "turtlebot4", "jackal")
 TIMED = ("sensing", "controller", "guard")
-STRAIGHT_M = 20.0
 
 
 def timed(step, times_us):
@@ -46,18 +45,18 @@ def step_times_us(robot, controller, seeds):
     return times_us
 
 
-def weave(robot, controller, seed):
+def weave(robot, controller, seed, length_m=20.0):
     """Return the RMS commanded yaw rate, and the most that the robot strays, down a corridor."""
-    sides = [wall(-1, y_m, STRAIGHT_M + 1, y_m, 0.1) for y_m in (-1, 1)]
-    ends = [wall(x_m, -1, x_m, 1, 0.1) for x_m in (-1, STRAIGHT_M + 1)]
-    trip = {"start": (0, 0, 0), "goal": [(STRAIGHT_M, 0)], "seed": seed}
+    sides = [wall(-1, y_m, length_m + 1, y_m, 0.1) for y_m in (-1, 1)]
+    ends = [wall(x_m, -1, x_m, 1, 0.1) for x_m in (-1, length_m + 1)]
+    trip = {"start": (0, 0, 0), "goal": [(length_m, 0)], "seed": seed}
     scenario = prepare(
         EvalSettings(robot=robot, controller=controller, **trip),
         World.of_shapes("corridor", sides + ends),
     )
     bodies = (evaluation.sim.body for evaluation in steps(scenario, Tally()))
     rows = np.array([(*body.world_from_base[:2], body.command[1]) for body in bodies])
-    x_m, y_m, rate_radps = rows[abs(rows[:, 0] - STRAIGHT_M / 2) < STRAIGHT_M / 2 - 2].T
+    x_m, y_m, rate_radps = rows[abs(rows[:, 0] - length_m / 2) < length_m / 2 - 2].T
     strayed_m = abs(y_m - np.polyval(np.polyfit(x_m, y_m, 1), x_m)).max()
     return np.sqrt(np.mean(rate_radps**2)), strayed_m
 

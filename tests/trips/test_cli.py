@@ -48,6 +48,7 @@ def bad_files(tmp_path):
     (tmp_path / "huge" / "map.pgm").write_bytes(b"P5\n90000 90000\n255\n")
     (tmp_path / "empty.yaml").touch()
     (tmp_path / "cut.world").write_text("<sdf version='1.6'><world name='w'><model name='m'>")
+    (tmp_path / "cut.onnx").write_bytes(b"\x08\x07\x3a\x7f")
     (tmp_path / "typo.yaml").write_text("patiense_s: 3\n")
     return tmp_path
 
@@ -68,6 +69,8 @@ def bad_files(tmp_path):
         ("eval --settings typo.yaml", "patience_s"),
         ("eval --robot turtlebot5", "turtlebot4"),
         ("eval --planner magic", "planner"),
+        ("eval --controller lerned", "follower, learned or"),
+        ("robot --controller cut.onnx", "cut.onnx: the policy is damaged"),
         ("eval --goal 1", "X,Y"),
         ("eval --goal 1,nan", "X,Y"),
         ("eval --goal 3,6 --trips 2", "not both"),
