@@ -178,6 +178,54 @@ def test_a_wide_door_that_opens_on_a_hall_does_not_make_it_lost():
     assert carrier.is_located()
 
 
+@pytest.mark.parametrize("with_map", [False, True])
+def test_a_door_that_opens_does_not_move_it_to_the_rooms_twin(with_map):
+    wall = (4, 1.6, 4, 4.5)
+    opened, shut = room(9, 6, [wall]), room(9, 6, [wall, (4, 0, 4, 1.6)])
+    way = [(1, 1), (2, 5.2), (5, 5.2), (7, 1)]
+    carrier = learn(shut, way, robot="jackal", prior=prior_of(opened) if with_map else None)
+    carrier.show(opened)
+    for _ in range(40):
+        carrier.look()
+        assert carrier.is_located(0.1)
+
+
+@pytest.mark.parametrize("shut_first", [False, True])
+def test_a_door_across_a_corridor_is_not_taken_for_its_end(shut_first):
+    worlds = [room(30, 2), room(30, 2, [(1, 0, 1, 2)])][:: -1 if shut_first else 1]
+    carrier = learn(worlds[0], [(2, 1), (2.5, 1)], prior=prior_of(room(30, 2)))
+    carrier.show(worlds[1])
+    carrier.look(3)
+    carrier.go([(5, 1), (2, 1)])
+    assert carrier.is_located(0.1)
+
+
+@pytest.mark.parametrize("with_map", [False, True])
+def test_a_crowd_that_stood_still_may_walk_off(with_map):
+    hall, rng = room(10, 5), np.random.default_rng(0)
+
+    def crowd():
+        places = (5 + 2.5j) + rng.uniform(0.6, 1.6, 12) * np.exp(1j * rng.uniform(0, math.tau, 12))
+        people = np.column_stack((places.real, places.imag, [0.25] * 12))
+        return World("crowd", hall.boxes, people, hall.segments)
+
+    carrier = learn(crowd(), [(4.9, 2.5), (5, 2.5)], prior=prior_of(hall) if with_map else None)
+    for _ in range(5):
+        carrier.show(crowd())
+        for _ in range(9):
+            carrier.look()
+            assert carrier.is_located()
+
+
+@pytest.mark.parametrize("step", [(2, 0), (-2, 0), (0, 2), (0, -2)])
+def test_being_moved_along_a_wall_is_no_change_in_the_building(step):
+    carrier = learn(FLAT, [(1, 3), (2.8, 3)])
+    carrier.pose = Pose(2.8 + step[0], 3.0 + step[1], 0.0)
+    assert carrier.look().lost
+    carrier.look(3)
+    assert carrier.is_located()
+
+
 def test_odometry_that_restarts_at_zero_is_survived():
     carrier = learn(OFFICE, CORRIDOR)
     carrier.odom = Pose()

@@ -10,7 +10,7 @@ import numpy as np
 from toponav.geometry import Array, Pose, wrap
 from toponav.jit import kernel
 from toponav.localisation.reference import CELL_M, Reference, trace
-from toponav.localisation.surfaces import FROM_X, FROM_Y, NX, NY, X, Y
+from toponav.localisation.surfaces import FROM_X, FROM_Y, NX, NY, X, Y, in_walls
 
 TELLING_POINTS = 60  # fewer fit in too many places to say where the robot is
 _POINT_SIGMA_M = 0.03
@@ -32,6 +32,9 @@ class Fit(NamedTuple):
     on_floor: float  # on floor known to be free, as people are
     information: Array  # (3, 3) of the pose, in the reference's frame
     slides: bool  # nothing fixes it along one direction, as in a bare corridor
+    gone: float = 0.0  # the part of `through_walls` where what was there cannot have been people
+    astray: float = 0.0  # the part of `on_floor` that is shaped like a wall
+    grip: float = 0.0  # the share of points that fix it along its weakest direction
 
     @property
     def conflict(self) -> float:
@@ -40,8 +43,13 @@ class Fit(NamedTuple):
     @property
     def is_contradicted(self) -> bool:
         """People only hide walls, and an opened door only removes one. A wrong pose does both."""
-        misplaced = self.on_floor > 0.1 or self.on_walls < 0.15
-        return misplaced and self.through_walls > max(0.15, 0.6 * self.on_walls)
+        misplaced = self.astray > 0.05 or self.overlap < 0.15
+        return misplaced and self.gone > max(0.15, 0.6 * self.on_walls)
+
+    @property
+    def overlap(self) -> float:
+        """The share on known surfaces, of the points that are not on people."""
+        return self.on_walls / max(1.0 - self.on_floor + self.astray, 0.01)
 
     @property
     def score(self) -> float:
@@ -53,9 +61,10 @@ def refine(
 ) -> Fit:
     """Fit from a guess with the given uncertainty, which holds where the surfaces say nothing."""
     start = (float(guess.x), float(guess.y), float(guess.yaw))
-    pose, information, slides = _icp(reference, surfaces, start, sigma_m, sigma_rad)
-    shares = _judge(reference, surfaces, pose)
-    return Fit(Pose(pose[0], pose[1], wrap(pose[2])), *shares, information, slides)
+    pose, information, slides, grip = _icp(reference, surfaces, start, sigma_m, sigma_rad)
+    on_walls, through_walls, on_floor, gone, astray = _judge(reference, surfaces, pose)
+    found = Pose(pose[0], pose[1], wrap(pose[2]))
+    return Fit(found, on_walls, through_walls, on_floor, information, slides, gone, astray, grip)
 
 
 def search(
@@ -165,11 +174,11 @@ def _icp(
     guess: tuple[float, float, float],
     sigma_m: float,
     sigma_rad: float,
-) -> tuple[tuple[float, float, float], Array, bool]:
+) -> tuple[tuple[float, float, float], Array, bool, float]:
     points, nearest = reference.points, reference.nearest
     x_m, y_m, yaw_rad = guess
     system, information = np.empty((3, 4)), np.empty((3, 3))
-    slides = True
+    slides, weakest = True, 0.0
     for iteration in range(_ITERATIONS):
         scale_m = max(0.25 * 0.5**iteration, _OUTLIER_M)
         cos, sin = math.cos(yaw_rad), math.sin(yaw_rad)
@@ -228,7 +237,8 @@ def _icp(
         x_m, y_m, yaw_rad = x_m + step_x, y_m + step_y, yaw_rad + step_rad
         if scale_m == _OUTLIER_M and abs(step_x) + abs(step_y) + 5 * abs(step_rad) < 1e-3:
             break
-    return (x_m, y_m, yaw_rad), information, slides
+    grip = weakest * _POINT_SIGMA_M**2 / max(len(surfaces), 1)
+    return (x_m, y_m, yaw_rad), information, slides, grip
 
 
 @kernel
@@ -240,16 +250,19 @@ def _along(direction: tuple[float, float], x: float, y: float) -> tuple[float, f
 @kernel
 def _judge(
     reference: Reference, surfaces: Array, pose: tuple[float, float, float]
-) -> tuple[float, float, float]:
+) -> tuple[float, float, float, float, float]:
     points, cos, sin = reference.points, math.cos(pose[2]), math.sin(pose[2])
-    on_walls = through_walls = on_floor = 0
+    on_walls = through_walls = on_floor = gone = astray = 0
+    walls = in_walls(surfaces)
     for i in range(len(surfaces)):
         px = pose[0] + cos * surfaces[i, X] - sin * surfaces[i, Y]
         py = pose[1] + sin * surfaces[i, X] + cos * surfaces[i, Y]
         from_x = pose[0] + cos * surfaces[i, FROM_X] - sin * surfaces[i, FROM_Y]
         from_y = pose[1] + sin * surfaces[i, FROM_X] + cos * surfaces[i, FROM_Y]
-        if trace(reference, from_x, from_y, px, py, i < 0) >= 0:
+        crossed = trace(reference, from_x, from_y, px, py, i < 0)
+        if crossed >= 0:
             through_walls += 1
+            gone += reference.walls[crossed]
             continue
         cell = _cell(reference, px, py)
         k = reference.nearest[cell]
@@ -260,5 +273,6 @@ def _judge(
                 on_walls += 1
                 continue
         on_floor += reference.floor[cell]
+        astray += reference.floor[cell] and walls[i]
     count = max(len(surfaces), 1)
-    return on_walls / count, through_walls / count, on_floor / count
+    return on_walls / count, through_walls / count, on_floor / count, gone / count, astray / count

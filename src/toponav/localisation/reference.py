@@ -9,7 +9,7 @@ import numpy as np
 
 from toponav.geometry import Array, Pose
 from toponav.jit import kernel
-from toponav.localisation.surfaces import FROM_X, FROM_Y, NX, NY, SPACING_M, X, Y
+from toponav.localisation.surfaces import FROM_X, FROM_Y, NX, NY, SPACING_M, X, Y, in_walls
 
 CELL_M = 0.1
 REACH_CELLS = 4
@@ -19,6 +19,7 @@ _FAR = 255
 class Reference(NamedTuple):
     points: Array  # (N, 6) surfaces
     firm: Array  # whether each is known to stop a beam
+    walls: Array  # whether each is no person, who may walk off
     nearest: Array  # int32 raster of indices into `points`; -1 beyond reach
     gap_cm: Array  # uint8 raster, from each cell's middle to that point
     floor: Array  # bool raster of cells seen to be free
@@ -47,12 +48,13 @@ def plan_of(free: Array, occupied: Array, resolution_m: float, map_from_grid: Po
 def build(seen: list[Array], plan: Plan | None = None, around: Pose | None = None) -> Reference:
     """Join surfaces in the map frame, of which earlier ones win; and a prior map near a pose."""
     points = np.concatenate([np.empty((0, 6)), *seen])
-    firm = np.ones(len(points), np.bool_)
+    firm, walls = np.ones(len(points), np.bool_), in_walls(points)
     if plan:
         near = slice(None)
         if around:
             near = np.abs(plan.surfaces[:, :2] - around[:2]).max(axis=1) < 14.0
         points, firm = np.vstack((plan.surfaces[near], points)), np.append(plan.firm[near], firm)
+        walls = np.append(plan.firm[near], walls)
     corners = np.vstack((points[:, :2], points[:, 4:])) if len(points) else np.zeros((1, 2))
     rim_m = (REACH_CELLS + 2) * CELL_M
     low = np.array((corners[:, 0].min(), corners[:, 1].min())) - rim_m
@@ -60,7 +62,7 @@ def build(seen: list[Array], plan: Plan | None = None, around: Pose | None = Non
     shape = tuple((high - low)[::-1] // (2 * CELL_M) * 2 + 2)
     nearest = np.full((int(shape[0]), int(shape[1])), -1, np.int32)
     rasters = (nearest, np.full(nearest.shape, _FAR, np.uint8), np.zeros(nearest.shape, np.bool_))
-    reference = Reference(points, firm, *rasters, float(low[0]), float(low[1]))
+    reference = Reference(points, firm, walls, *rasters, float(low[0]), float(low[1]))
     _draw(reference)
     if plan:
         _draw_floor(reference, plan.free, plan.resolution_m, *map(float, plan.grid_from_map))

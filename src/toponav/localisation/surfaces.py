@@ -11,6 +11,8 @@ from toponav.messages import Sweep
 X, Y, NX, NY, FROM_X, FROM_Y = range(6)  # columns; a thin pole has a zero normal
 RANGE_M = 30.0
 SPACING_M = 0.045
+_IN_LINE_M = 0.025
+_WALL_M, _FLAT_M = 0.6, 0.06  # nobody has a face so wide and so flat
 
 
 def of_sweep(sweep: Sweep) -> Array:
@@ -35,6 +37,25 @@ def _move(surfaces: Array, x_m: float, y_m: float, yaw_rad: float) -> Array:
 
 
 @kernel
+def in_walls(surfaces: Array) -> Array:
+    """Return which points, in the order of a sweep, lie on something that cannot be people."""
+    walls = np.zeros(len(surfaces), np.bool_)
+    for a in range(len(surfaces)):
+        b = a + 1
+        while _gap_m(surfaces, b - 1, b) < _WALL_M and (
+            b < a + 4 or _gap_m(surfaces, a, b) < _WALL_M
+        ):
+            b += 1
+        if _gap_m(surfaces, b - 1, b) < _WALL_M:
+            flat = True
+            for i in range(a + 1, b):
+                flat = flat and _straight(surfaces, a, i, b, _FLAT_M)
+            if flat:
+                walls[a : b + 1] = True
+    return walls
+
+
+@kernel
 def _gap_m(points: Array, i: int, j: int) -> float:
     if min(i, j) < 0 or max(i, j) >= len(points):
         return math.inf
@@ -42,10 +63,10 @@ def _gap_m(points: Array, i: int, j: int) -> float:
 
 
 @kernel
-def _straight(points: Array, a: int, i: int, b: int) -> bool:
+def _straight(points: Array, a: int, i: int, b: int, within_m: float) -> bool:
     cross = (points[i, X] - points[a, X]) * (points[b, Y] - points[a, Y])
     cross -= (points[i, Y] - points[a, Y]) * (points[b, X] - points[a, X])
-    return bool(abs(cross) < 0.025 * _gap_m(points, a, b))
+    return bool(abs(cross) < within_m * _gap_m(points, a, b))
 
 
 @kernel
@@ -77,10 +98,11 @@ def _extract(
         before_m, after_m = _gap_m(points, i, i - 1), _gap_m(points, i, i + 1)
         a, b = i - (before_m < near_m), i + (after_m < near_m)
         # A wall seen at a shallow angle has sparse points, but they lie in line.
-        if max(before_m, after_m) < 0.3 + 0.15 * range_m and _straight(points, i - 1, i, i + 1):
+        sparse_m = 0.3 + 0.15 * range_m
+        if max(before_m, after_m) < sparse_m and _straight(points, i - 1, i, i + 1, _IN_LINE_M):
             a, b = i - 1, i + 1
             wider_m = max(_gap_m(points, a, a - 1), _gap_m(points, b, b + 1))
-            if wider_m < near_m and _straight(points, a - 1, i, b + 1):
+            if wider_m < near_m and _straight(points, a - 1, i, b + 1, _IN_LINE_M):
                 a, b = a - 1, b + 1
         length_m = _gap_m(points, a, b)
         kept[i] = True

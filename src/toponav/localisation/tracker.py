@@ -17,6 +17,10 @@ KEYFRAME_SPACING_M = 0.75
 SLIP_M, SLIP_RAD = 1.7, 0.6  # the largest error in odometry that is put right without a pause
 _NEIGHBOURS, _NEIGHBOURHOOD_M = 14, 8.0  # keyframes in a reference, and their chain's length
 _LOOP_REACH_M = 2.5
+_FIRM_GRIP = 0.03
+_SHIFTED = 0.02  # walls both gone and astray, in this share, seem to have moved
+_DRIFT_SHARE = 0.04  # of the way along which the scan does not fix the robot
+_NUDGE_M, _NUDGE_RAD = 0.35, 0.2  # how far any fit may be from the best
 _MOST_STRAIN = 25.0  # that one true loop adds
 
 
@@ -26,7 +30,9 @@ class Tracker:
         self.graph = PoseGraph()
         self.surfaces: list[Array] = []  # of each keyframe, in its own frame
         self.anchor = -1  # the keyframe that the robot is at
+        self.doubt_m = 0.0  # how far off it may be; infinite after a surprise
         self._chain_m: Array = np.empty(0)  # from the anchor to each keyframe
+        self._pose = Pose()  # at the last look
         self._reference: Reference | None = None
         self._tried: set[tuple[int, int]] = set()
 
@@ -34,27 +40,53 @@ class Tracker:
     def is_empty(self) -> bool:
         return not (self.surfaces or self.plan)
 
+    @property
+    def is_surprised(self) -> bool:
+        """Whether anything since the last good fit suggests that the robot was moved."""
+        return math.isinf(self.doubt_m)
+
     def follow(
         self, surfaces: Array, guess: Pose, sigma_m: float, sigma_rad: float, busy: bool
     ) -> Fit:
         """Fit near a guess from odometry, and look wider if what is seen contradicts it.
 
-        Where it is `busy` with people, some conflict is to be expected, and so is a poor overlap.
+        Where it is `busy` with people, they are no reason to slide along a corridor.
         """
         reference = self._reference = self._reference or self._around(self._chain_m, guess)
         fit = refine(reference, surfaces, guess, sigma_m, sigma_rad)
-        if fit.is_contradicted if busy else fit.conflict > 0.06 or fit.on_walls < 0.4:
-            for other in search(reference, surfaces, guess, SLIP_M + 0.8, SLIP_RAD, 5):
-                if busy and other.slides:
-                    continue
+        self._weigh_doubt(fit, guess, sigma_m, sigma_rad)
+        reach_m = self.doubt_m + _NUDGE_M
+        reach_rad = math.inf if self.is_surprised else _NUDGE_RAD
+        if fit.conflict > 0.06 or fit.on_walls < 0.4:
+            window = (min(reach_m, SLIP_M + 0.8), min(reach_rad, SLIP_RAD))
+            for other in search(reference, surfaces, guess, *window, 5 if reach_m > 1.0 else 2):
                 # A better overlap alone is no reason: standing still would always give one.
                 needed = 0.05 + 0.05 * other.pose.distance_m(guess)
                 explains = other.conflict < 0.7 * fit.conflict or fit.on_walls < 0.2
                 overlaps = other.on_walls > max(0.3, fit.on_walls)
-                pinned = not other.slides or other.pose.distance_m(guess) < SLIP_M
-                if explains and overlaps and pinned and other.score > fit.score + needed:
+                pinned = not other.slides or (other.pose.distance_m(guess) < SLIP_M and not busy)
+                possible = pinned and is_near(other.pose, guess, reach_m, reach_rad)
+                if explains and overlaps and possible and other.score > fit.score + needed:
                     fit = other
+        agrees = fit.overlap > 0.8 or (fit.overlap > 0.5 and fit.gone + fit.astray < 0.03)
+        if agrees and self.is_surprised and min(fit.gone, fit.astray) < _SHIFTED:
+            self.doubt_m = 0.0
+        self._pose = fit.pose
         return fit
+
+    def _weigh_doubt(self, fit: Fit, guess: Pose, sigma_m: float, sigma_rad: float) -> None:
+        """A robot that was moved does not find walls that fix it just where it expected them.
+
+        While it does, all that conflicts is change, however well it would fit somewhere else.
+        """
+        expected = is_near(fit.pose, guess, 0.05 + 3 * sigma_m, 0.03 + 3 * sigma_rad)
+        gripped, shifted = fit.grip > _FIRM_GRIP, min(fit.gone, fit.astray) > _SHIFTED
+        if not expected or fit.overlap < 0.15 or (shifted and not gripped):
+            self.doubt_m = math.inf
+        elif not gripped:
+            self.doubt_m += _DRIFT_SHARE * self._pose.distance_m(guess)
+        elif not self.is_surprised:
+            self.doubt_m = 0.0
 
     def recognise(self, surfaces: Array, hints: list[Pose]) -> Fit | None:
         """Return the one place in all that is known where the surfaces fit. A hint breaks a tie."""
@@ -79,8 +111,9 @@ class Tracker:
         )
         return best if best.score > given.score + 0.05 else given
 
-    def enter(self, pose: Pose) -> None:
+    def enter(self, pose: Pose, doubt_m: float = math.inf) -> None:
         """Carry on from a pose that was not reached by driving."""
+        self.doubt_m, self._pose = doubt_m, pose
         self._anchor_at(int(self._gaps_m(pose).argmin()) if self.surfaces else -1)
 
     def settle(self, surfaces: Array, fit: Fit, view_rad: float, free: bool = True) -> Pose:

@@ -115,10 +115,11 @@ class Atlas:
         fit = tracker.follow(surfaces, guess, sigma_m, sigma_rad, self.busy)
         if not is_near(fit.pose, guess, SLIP_M, SLIP_RAD + 0.1):
             return self._lose(fit.pose)
-        if fit.is_contradicted and len(surfaces) >= TELLING_POINTS:
+        surprised = tracker.is_surprised
+        if surprised and fit.is_contradicted and len(surfaces) >= TELLING_POINTS:
             return self._lose(guess)
-        doubtful = fit.conflict > 0.25 and not self.busy
-        if doubtful and self._looks >= self._searched_look + 4 * _SEARCH_LOOKS:
+        due = self._looks >= self._searched_look + 4 * _SEARCH_LOOKS
+        if surprised and fit.conflict > 0.25 and due:
             self._searched_look = self._looks
             elsewhere = tracker.recognise(surfaces, [])
             if elsewhere and elsewhere.score > max(0.8, fit.score + 0.4):
@@ -148,7 +149,7 @@ class Atlas:
         if self.part.tracker.is_empty:
             return _given(self._start or odom_from_base)
         if self._start:
-            self.part.tracker.enter(self._start)
+            self.part.tracker.enter(self._start, doubt_m=0.0)
             self._searched_look = self._looks
             return self._follow(surfaces, self._start, Pose(), 0.05, 0.03)
         hints = {0: [odom_from_base]}
