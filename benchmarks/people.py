@@ -16,6 +16,7 @@ from benchmarks.driving import COLUMNS, Tally, steps
 from tests.support.worlds import room
 from toponav.experiments.referee import Referee
 from toponav.experiments.scenario import prepare
+from toponav.robot import load_robot
 from toponav.settings import EvalSettings
 from toponav.sim.changes import Changes
 from toponav.sim.floor import Floor
@@ -56,14 +57,24 @@ def trips_in(place, robot, controller, seed, tally):
     return referee.trips
 
 
-def row(name, outcomes, times_s, first_s, tally):
-    """Arrays have a seed on each row. Times count where both controllers arrived."""
+def column(runs, field):
+    """Return a field with a seed on each row, and NaN for a trip that did not arrive."""
+    return np.array(
+        [[getattr(t, field) if t.outcome == "arrived" else np.nan for t in run] for run in runs]
+    )
+
+
+def row(robot, controller, runs, first_runs, tally):
+    """Times are compared on the trips where both controllers arrived."""
+    outcomes = [trip.outcome for run in runs for trip in run]
+    times_s, first_s = column(runs, "time_s"), column(first_runs, "time_s")
     both = ~np.isnan(times_s + first_s)
     ours_s, theirs_s = (np.where(both, each_s, 0.0).sum(axis=1) for each_s in (times_s, first_s))
     ratios = ours_s / theirs_s
+    speed_mps = np.nansum(column(runs, "length_m")) / np.nansum(times_s)
     return (
-        f"| {name} | {np.sum(outcomes == 'arrived')} of {outcomes.size} "
-        f"| {np.sum(outcomes == 'contact')} | {np.nanmean(times_s):.1f} "
+        f"| {robot} | {controller} | {outcomes.count('arrived')} of {len(outcomes)} "
+        f"| {outcomes.count('contact')} | {speed_mps / load_robot(robot).speed_mps:.0%} "
         f"| {ours_s.sum() / theirs_s.sum():.2f} ({ratios.min():.2f}-{ratios.max():.2f}) "
         f"| {tally.cells()} |"
     )
@@ -82,10 +93,10 @@ def main():
         mock.patch.object(Changes, "_stopping_m", lambda *_: 0.0).start()
     logging.disable(logging.WARNING)
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
-    rows, first_s = [], {}
+    rows, first = [], {}
     for robot, controller in track(list(itertools.product(arguments.robot, arguments.controller))):
         tally = Tally()
-        trips = [
+        runs = [
             [
                 t
                 for place in arguments.place
@@ -93,13 +104,8 @@ def main():
             ]
             for seed in seeds
         ]
-        outcomes = np.array([[trip.outcome for trip in run] for run in trips])
-        times_s = np.where(
-            outcomes == "arrived", [[t.time_s for t in run] for run in trips], np.nan
-        )
-        against_s = first_s.setdefault(robot, times_s)
-        rows.append(row(f"{robot} | {controller}", outcomes, times_s, against_s, tally))
-    print(f"| Robot | Controller | Arrived | Contacts | Mean trip, s | Time ratio | {COLUMNS} |")
+        rows.append(row(robot, controller, runs, first.setdefault(robot, runs), tally))
+    print(f"| Robot | Controller | Arrived | Contacts | Of top speed | Time ratio | {COLUMNS} |")
     print("|---" * 8 + "|", *rows, sep="\n")
 
 
