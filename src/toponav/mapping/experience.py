@@ -18,7 +18,7 @@ from toponav.polyline import segment_gap_m
 
 VISIT_M = 4.0  # an edge out of sight for less than this is still on the same visit
 RESEND_M = 0.5  # how far `seen_m` may lag for an edge that has ever been shut
-_BESIDE_M = 0.6
+_BESIDE_M, _SAME_DOOR_M = 0.6, 0.4
 _LONGEST_EDGE_M = 4.0
 _MAX_NEAR = 64
 _TRUST_M = 150.0  # at this age old crossings weigh half as much against a new one
@@ -182,12 +182,35 @@ def add_sightings(
             if edge["a"] == n and edge["state"] == OPEN:
                 # It reopens only by being seen through.
                 if (visible[n] and visible[m]) or edge["shut_for_s"] > 0.0:
+                    if edge["sightings"] == 0:
+                        _adopt_history(net, e)
                     add_sighting(edges, e, edge["state"] == CLOSED, driven_m, elapsed_s)
             elif edge["a"] == n and edge["state"] == CLOSED:
                 ends = (nodes[n]["x"], nodes[n]["y"], nodes[m]["x"], nodes[m]["y"])
                 if _is_hit(ends, fan, step_rad, free_m, hit, passable_m):
                     add_sighting(edges, e, edge["state"] == CLOSED, driven_m, elapsed_s)
             e = following
+
+
+@kernel
+def _adopt_history(net: Net, e: int) -> None:
+    """An edge first seen where another has often been shut goes through the same door."""
+    edge = net.edges[e]
+    a, b = net.nodes[edge["a"]], net.nodes[edge["b"]]
+    x_m, y_m = (a["x"] + b["x"]) / 2, (a["y"] + b["y"]) / 2
+    for k in _edges_near(net, x_m, y_m):
+        old = net.edges[k]
+        c, d = net.nodes[old["a"]], net.nodes[old["b"]]
+        gap_m = min(
+            segment_gap_m(x_m, y_m, c["x"], c["y"], d["x"], d["y"]),
+            segment_gap_m(
+                (c["x"] + d["x"]) / 2, (c["y"] + d["y"]) / 2, a["x"], a["y"], b["x"], b["y"]
+            ),
+        )
+        if gap_m < _SAME_DOOR_M and old["watched_s"] > edge["watched_s"]:
+            edge["sightings"], edge["seen_m"] = old["sightings"], old["seen_m"]
+            edge["watched_s"], edge["cleared"] = old["watched_s"], old["cleared"]
+            edge["changed"] = True
 
 
 @kernel
