@@ -12,9 +12,20 @@ import numpy as np
 
 from toponav.control.policy_file import sample_observation
 from toponav.geometry import Pose
+from toponav.learning.estimates import failure_odds
+from toponav.mapping import experience
+from toponav.mapping.field import line_clearance_m
 from toponav.mapping.map_file import GridMap
+from toponav.mapping.mapper import Mapper
 from toponav.messages import Goal, Location, Message, Mount, Odometry, Route, Scan, Wanted
 from toponav.navigator import Navigator
+from toponav.planning import unseen
+from toponav.planning.costs import NO_EDGES
+from toponav.planning.dead_ends import best_dead_end
+from toponav.planning.paint import paint
+from toponav.planning.planner import Planner
+from toponav.planning.risks import at
+from toponav.polyline import segment_gap_m
 from toponav.robot import load_robot
 from toponav.settings import STAGES, PlannerName, Settings
 
@@ -53,6 +64,26 @@ def rehearse(names: Collection[str], planner: PlannerName | None = None) -> None
             Wanted(stamp_s, 0.1, 0.0),
         ]
         navigator.step(stamp_s, inputs)
+    if "mapper" in needed:
+        _rehearse_learning(navigator)
+
+
+def _rehearse_learning(navigator: Navigator) -> None:
+    """Call what only a slow floor, a door or a dead end would."""
+    mapper, planner = navigator.stages["mapper"], navigator.stages.get("planner")
+    assert isinstance(mapper, Mapper)
+    net, field, nowhere = mapper.site.graph.net, mapper.site.grid.field, (0.0, 0.0)
+    experience.add_stretch(net, np.zeros((2, 2)), 1.0, 0.0, 0.5)
+    experience.add_refusal(net, *nowhere, 0.1, 0.0)
+    if isinstance(planner, Planner):
+        terrain, ways = planner.router.terrain(), unseen.Ways(net, mapper.site.grid.tiles, 1.0)
+        unseen.short_of(terrain, ways, nowhere, at(0), NO_EDGES)
+        unseen.frontiers(terrain, ways)
+        paint(field, net.nodes[:0], net.edges[:0], np.ones((0, 2)), NO_EDGES, NO_EDGES)
+        best_dead_end(field, net, np.ones(len(net.nodes)), np.ones(len(net.nodes)), 0.0)
+        line_clearance_m(field, *nowhere, *nowhere, 0.0)
+        segment_gap_m(*nowhere, *nowhere, *nowhere)
+        failure_odds(0)
 
 
 if __name__ == "__main__":

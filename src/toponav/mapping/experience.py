@@ -18,7 +18,7 @@ from toponav.polyline import segment_gap_m
 
 VISIT_M = 4.0  # an edge out of sight for less than this is still on the same visit
 RESEND_M = 0.5  # how far `seen_m` may lag for an edge that has ever been shut
-_BESIDE_M, _SAME_DOOR_M = 0.6, 0.4
+_BESIDE_M, _SAME_DOOR_M = 0.6, 0.7
 _LONGEST_EDGE_M = 4.0
 _MAX_NEAR = 64
 _TRUST_M = 150.0  # at this age old crossings weigh half as much against a new one
@@ -179,11 +179,11 @@ def add_sightings(
         while e >= 0:
             m, following = across(edges, e, n)
             edge = edges[e]
+            if edge["a"] == n and edge["sightings"] == 0 and edge["changed"]:
+                _adopt_history(net, e)
             if edge["a"] == n and edge["state"] == OPEN:
                 # It reopens only by being seen through.
                 if (visible[n] and visible[m]) or edge["shut_for_s"] > 0.0:
-                    if edge["sightings"] == 0:
-                        _adopt_history(net, e)
                     add_sighting(edges, e, edge["state"] == CLOSED, driven_m, elapsed_s)
             elif edge["a"] == n and edge["state"] == CLOSED:
                 ends = (nodes[n]["x"], nodes[n]["y"], nodes[m]["x"], nodes[m]["y"])
@@ -194,7 +194,7 @@ def add_sightings(
 
 @kernel
 def _adopt_history(net: Net, e: int) -> None:
-    """An edge first seen where another has often been shut goes through the same door."""
+    """A new edge beside one that has been shut may well go through the same door."""
     edge = net.edges[e]
     a, b = net.nodes[edge["a"]], net.nodes[edge["b"]]
     x_m, y_m = (a["x"] + b["x"]) / 2, (a["y"] + b["y"]) / 2

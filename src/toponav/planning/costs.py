@@ -16,7 +16,7 @@ from toponav.planning.search import Search
 NO_EDGES: Array = np.empty(0, np.int64)
 SLOW = 1.25  # smaller differences are the noise of cornering
 DOUBTFUL = 0.15  # failure odds
-_SHUT_TOLL_M = 0.7  # it may have opened, but a step aside is surer
+_SHUT_TOLL = 0.6  # a metre: it may have opened, but a step aside is surer
 _LAST_RESORT_M = 1000.0  # for one closed by a keep-out zone, or by nothing that was ever seen
 
 
@@ -110,7 +110,7 @@ def _price(edges: Array, ids: Array, base_m: Array, slowness: Array) -> Array:
         edge = edges[ids[k]]
         toll_m = 0.0 if edge["state"] == OPEN else np.inf
         if edge["state"] == CLOSED:
-            toll_m = _SHUT_TOLL_M if edge["sightings"] & 1 else _LAST_RESORT_M
+            toll_m = _SHUT_TOLL * base_m[ids[k]] if edge["sightings"] & 1 else _LAST_RESORT_M
         for way in range(2):
             cost_m[k, way] = base_m[ids[k]] * slowness[k, way] + toll_m
     return cost_m

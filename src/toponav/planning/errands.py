@@ -18,7 +18,7 @@ from toponav.planning.search import Ends
 from toponav.polyline import segment_gap_m
 
 _COVERS_M = 0.8
-_MOST_BUSY, _NEARNESS = 50, 3.0
+_MOST_HOPES, _CLOSE_M, _NEARNESS = 200, 4.0, 3.0
 _LEAST_SAVING = 0.2  # of the trip, through a dead end
 _LEAST_AGE_TRIPS = 4.0
 
@@ -45,15 +45,16 @@ def covered_goal(costs: Costs, goal_xy: tuple[float, float], quest: Quest) -> Er
     return None
 
 
-def busy_places(costs: Costs, goal_xy: tuple[float, float]) -> Ends:
-    """Return where things have come and gone, the nearer the goal the better.
+def last_hopes(costs: Costs, here_xy: tuple[float, float], goal_xy: tuple[float, float]) -> Ends:
+    """Return places close by or where things come and go, the nearer the goal the better.
 
-    When there seems to be no way, people may be standing in a doorway never yet seen clear.
+    When there seems to be no way, someone may have been standing in a doorway never yet seen clear.
     """
-    edges = costs.graph.edges
-    nodes = np.unique(edges["a"][edges["cleared"] > 0]).astype(np.int64)
-    gaps_m = np.hypot(*(costs.graph.node_xy[nodes] - goal_xy).T)
-    nearest = np.argsort(gaps_m, kind="stable")[:_MOST_BUSY]
+    edges, xy_m = costs.graph.edges, costs.graph.node_xy
+    close = np.flatnonzero(np.hypot(*(xy_m - here_xy).T) < _CLOSE_M)
+    nodes = np.union1d(edges["a"][edges["cleared"] > 0], close)
+    gaps_m = np.hypot(*(xy_m[nodes] - goal_xy).T)
+    nearest = np.argsort(gaps_m, kind="stable")[:_MOST_HOPES]
     return nodes[nearest], _NEARNESS * gaps_m[nearest]
 
 

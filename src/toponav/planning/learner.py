@@ -34,7 +34,7 @@ class Quest:
     since_m: float  # the site's clock when it began
     explorer: Explorer
     banned: Array = field(default_factory=NO_EDGES.copy)  # closed edges that it has given up on
-    searched: bool = False  # it has been to where people may hide a way
+    searched: bool = False  # it has been to see whether there is really no way
     viewpoint: int = -1  # a node to pass first, to see a dead end
     hope: Hope | None = None  # until the first way is found
     pace: tuple[Array, Array | float] = field(default=(NO_EDGES, 1.0))  # edges, supposed slowness

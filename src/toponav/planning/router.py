@@ -18,7 +18,7 @@ from toponav.messages import MapUpdate
 from toponav.planning import failures, unseen
 from toponav.planning import terrain as ground
 from toponav.planning.costs import NO_EDGES, Costs
-from toponav.planning.errands import Errand, busy_places, covered_goal, dead_end_to_see
+from toponav.planning.errands import Errand, covered_goal, dead_end_to_see, last_hopes
 from toponav.planning.failures import NoRoute
 from toponav.planning.learner import Quest, decide
 from toponav.planning.paint import EVEN, left_m, paint
@@ -129,7 +129,9 @@ class Router:
                 elif way_out := self._back_out(terrain, outlook, start, trail, quest):
                     lead_in, choice = way_out
                 elif (
-                    quest and not errand and (choice := self._to_busy(towards, starts, last, quest))
+                    quest
+                    and not errand
+                    and (choice := self._to_last_hope(towards, starts, (first, last), quest))
                 ):
                     errand = Errand(at(choice.way.nodes[-1]))
                 else:
@@ -193,15 +195,15 @@ class Router:
             quest.viewpoint, detour = -1, None
         return detour
 
-    def _to_busy(
+    def _to_last_hope(
         self,
         towards: Callable[[Ends], Outlook],
         starts: Ends,
-        goal_xy: tuple[float, float],
+        ends_xy: tuple[tuple[float, float], tuple[float, float]],
         quest: Quest,
     ) -> Choice | None:
         choice = (
-            None if quest.searched else choose(towards(busy_places(self.costs, goal_xy)), starts)
+            None if quest.searched else choose(towards(last_hopes(self.costs, *ends_xy)), starts)
         )
         quest.searched |= choice is not None and len(choice.way.nodes) == 1
         return None if quest.searched else choice
