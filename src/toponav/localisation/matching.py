@@ -43,8 +43,13 @@ class Fit(NamedTuple):
     @property
     def is_contradicted(self) -> bool:
         """People only hide walls, and an opened door only removes one. A wrong pose does both."""
-        misplaced = self.astray > 0.05 or self.overlap < 0.15
-        return misplaced and self.gone > max(0.15, 0.6 * self.on_walls)
+        strays = self.astray > 0.05 or self.overlap < 0.15
+        return strays and self.gone > max(0.15, 0.6 * self.on_walls)
+
+    @property
+    def misplaced(self) -> float:
+        """The conflict that people cannot cause."""
+        return self.gone + self.astray
 
     @property
     def overlap(self) -> float:

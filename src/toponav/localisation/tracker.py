@@ -65,10 +65,13 @@ class Tracker:
                 explains = other.conflict < 0.7 * fit.conflict or fit.on_walls < 0.2
                 overlaps = other.on_walls > max(0.3, fit.on_walls)
                 pinned = not other.slides or (other.pose.distance_m(guess) < SLIP_M and not busy)
-                possible = pinned and is_near(other.pose, guess, reach_m, reach_rad)
+                # People move together as a corridor would. Only walls say that the robot slid.
+                blind = fit.slides and other.misplaced >= 0.7 * fit.misplaced
+                within_m = self.doubt_m if blind else reach_m
+                possible = pinned and is_near(other.pose, guess, within_m, reach_rad)
                 if explains and overlaps and possible and other.score > fit.score + needed:
                     fit = other
-        agrees = fit.overlap > 0.8 or (fit.overlap > 0.5 and fit.gone + fit.astray < 0.03)
+        agrees = fit.overlap > 0.8 or (fit.overlap > 0.5 and fit.misplaced < 0.03)
         if agrees and self.is_surprised and min(fit.gone, fit.astray) < _SHIFTED:
             self.doubt_m = 0.0
         self._pose = fit.pose

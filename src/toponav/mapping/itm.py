@@ -7,6 +7,7 @@ Departures from the paper, each because a robot needs it:
 - Nodes never move or merge, so what was learned about an edge stays true.
 - The Thales rule cuts an edge only when both shorter edges are open, so it never cuts a bridge.
 - A sample that reaches two nodes with no short way between them joins them.
+- Where people are about, samples see only what has lasted. What passes closes edges and adds none.
 """
 
 import math
@@ -39,9 +40,11 @@ from toponav.mapping.graph import (
     inherit,
     nodes_near,
 )
+from toponav.mapping.grid import Grid
 
 MATCH_SPACINGS = 2.5  # how far a sample looks for nodes
 MAX_MATCHES = 48
+_ROUND_TILES = 3  # how far from a change a way round it may begin
 _ROOMY, _RIDGE, _REST = 0, 1, 2  # passes: nodes placed first keep clear of walls
 
 
@@ -55,8 +58,24 @@ class Rules(NamedTuple):
 def grow(graph: Graph, field: Field, tiles: Array, index: Array, rules: Rules) -> None:
     """Bring the graph up to date after the tiles in `index` changed."""
     todo = np.zeros(tiles.shape, np.bool_)
-    _recheck(graph.net, field, index, rules, todo)
-    index = np.flatnonzero(todo)
+    _recheck(graph.net, field, index, len(graph.edges), rules, todo)
+    _sample_all(graph, field, tiles, np.flatnonzero(todo), rules)
+
+
+def grow_on_lasting(graph: Graph, live: Field, index: Array, lasting: Grid, rules: Rules) -> None:
+    """Grow only where what lasts has changed. The `live` field still opens and closes edges."""
+    known, todo = len(graph.edges), np.zeros(lasting.tiles.shape, np.bool_)
+    if len(reshaped := lasting.take_changes()[1]):
+        _recheck(graph.net, live, index, known, rules, todo)
+        todo[:] = False
+        for row, column in np.column_stack(np.divmod(reshaped, todo.shape[1])).tolist():
+            top, left = max(row - _ROUND_TILES, 0), max(column - _ROUND_TILES, 0)
+            todo[top : row + _ROUND_TILES + 1, left : column + _ROUND_TILES + 1] = True
+        _sample_all(graph, lasting.field, lasting.tiles, np.flatnonzero(todo), rules)
+    _recheck(graph.net, live, index, known, rules, todo)
+
+
+def _sample_all(graph: Graph, field: Field, tiles: Array, index: Array, rules: Rules) -> None:
     for kind in (_ROOMY, _RIDGE, _REST):
         done = 0
         while done < len(index):
@@ -68,6 +87,16 @@ def grow(graph: Graph, field: Field, tiles: Array, index: Array, rules: Rules) -
 def _drivable_m(net: Net, field: Field, n: int, x_m: float, y_m: float, rules: Rules) -> float:
     node = net.nodes[n]
     return line_clearance_m(field, node["x"], node["y"], x_m, y_m, rules.passable_m)
+
+
+@kernel
+def _is_way(net: Net, field: Field, e: int, rules: Rules) -> bool:
+    """Return whether an edge is open, or is closed only by something that is not in this field."""
+    edge = net.edges[e]
+    if edge["state"] != CLOSED:
+        return bool(edge["state"] == OPEN)
+    a, b = net.nodes[edge["a"]], net.nodes[edge["b"]]
+    return line_clearance_m(field, a["x"], a["y"], b["x"], b["y"], rules.passable_m) > 0.0
 
 
 @kernel
@@ -92,7 +121,7 @@ def _join(net: Net, field: Field, a: int, b: int, rules: Rules) -> bool:
     """Open an edge if it can be driven, and retire those that it makes needless."""
     e = find_edge(net, a, b)
     if e >= 0:
-        return bool(net.edges[e]["state"] == OPEN)
+        return _is_way(net, field, e, rules)
     clearance_m = _drivable_m(net, field, a, net.nodes[b]["x"], net.nodes[b]["y"], rules)
     if clearance_m == 0.0:
         return False
@@ -125,8 +154,8 @@ def _join_unless_needless(net: Net, field: Field, a: int, b: int, rules: Rules) 
             s, following = across(net.edges, e, n)
             x_m, y_m = net.nodes[s]["x"], net.nodes[s]["y"]
             if (
-                net.edges[e]["state"] == OPEN
-                and _between(net.nodes, a, b, x_m, y_m)
+                _between(net.nodes, a, b, x_m, y_m)
+                and _is_way(net, field, e, rules)
                 and _drivable_m(net, field, m, x_m, y_m, rules) > 0.0
             ):
                 return
@@ -135,9 +164,11 @@ def _join_unless_needless(net: Net, field: Field, a: int, b: int, rules: Rules) 
 
 
 @kernel
-def _mark_joined(net: Net, n: int, x_m: float, y_m: float, radius_m: float, stack: Array) -> None:
+def _mark_joined(
+    net: Net, field: Field, n: int, x_m: float, y_m: float, rules: Rules, stack: Array
+) -> None:
     """Give the current mark to the nodes that n reaches without leaving a circle."""
-    mark = net.counts[2]
+    mark, radius_m = net.counts[2], MATCH_SPACINGS * rules.spacing_m
     net.nodes[n]["mark"], stack[0], size = mark, n, 1
     while size:
         size -= 1
@@ -147,7 +178,7 @@ def _mark_joined(net: Net, n: int, x_m: float, y_m: float, radius_m: float, stac
             m, following = across(net.edges, e, n)
             node = net.nodes[m]
             inside = (node["x"] - x_m) ** 2 + (node["y"] - y_m) ** 2 <= radius_m**2
-            if inside and net.edges[e]["state"] == OPEN and node["mark"] != mark:
+            if inside and node["mark"] != mark and _is_way(net, field, e, rules):
                 node["mark"], stack[size] = mark, m
                 size = min(size + 1, len(stack) - 1)
             e = following
@@ -188,7 +219,7 @@ def sample(
             _join_unless_needless(net, field, near[k], new, rules)
         return
     net.counts[2] += 1
-    _mark_joined(net, n, x_m, y_m, radius_m, stack)
+    _mark_joined(net, field, n, x_m, y_m, rules, stack)
     for k in range(second, count):
         m = near[k]
         # A node near the rim may be joined by a way just outside it.
@@ -200,7 +231,7 @@ def sample(
                 _join(net, field, n, new, rules)
                 _join(net, field, m, new, rules)
                 return
-            _mark_joined(net, m, x_m, y_m, radius_m, stack)
+            _mark_joined(net, field, m, x_m, y_m, rules, stack)
 
 
 @kernel
@@ -249,8 +280,8 @@ def _sample_tiles(
 
 
 @kernel
-def _recheck(net: Net, field: Field, index: Array, rules: Rules, todo: Array) -> None:
-    """Close and reopen edges near changed tiles, and flag in `todo` where to sample."""
+def _recheck(net: Net, field: Field, index: Array, known: int, rules: Rules, todo: Array) -> None:
+    """Close and reopen edges near changed tiles or newer than `known`; flag where to sample."""
     tile_m = TILE * field.cell_m
     for k in range(len(index)):
         row, column = divmod(index[k], todo.shape[1])
@@ -264,7 +295,7 @@ def _recheck(net: Net, field: Field, index: Array, rules: Rules, todo: Array) ->
         row1 = min(int((max(a["y"], b["y"]) - field.y_m) / tile_m) + 1, todo.shape[0])
         column0 = max(int((min(a["x"], b["x"]) - field.x_m) / tile_m), 0)
         column1 = min(int((max(a["x"], b["x"]) - field.x_m) / tile_m) + 1, todo.shape[1])
-        touched = False
+        touched = e >= known
         for row in range(row0, row1):
             for column in range(column0, column1):
                 touched |= todo[row, column]

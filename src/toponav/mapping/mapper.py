@@ -164,6 +164,8 @@ class Mapper:
             self._adopt_served_map()
             view_rad = sweep.step_rad * len(sweep.free_m)
             if pose := atlas.look(of_sweep(landmarks), sweep.odom_from_base, view_rad):
+                if atlas.busy:
+                    self.site.expect_people()
                 changed = atlas.part.add_sweep(sweep, pose)
                 self._watch_edges(sweep, before, pose)
                 if self._keeper and len(changed):

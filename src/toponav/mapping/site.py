@@ -10,6 +10,7 @@ from toponav.geometry import Array, Pose
 from toponav.mapping import itm
 from toponav.mapping.graph import Graph
 from toponav.mapping.grid import Grid, cell_size_m
+from toponav.mapping.lasting import Lasting
 from toponav.mapping.map_file import GridMap
 from toponav.messages import KeepOut, Sweep
 from toponav.robot import Body
@@ -37,6 +38,7 @@ class Site:
         self.views: list[View] = []
         self.poses: Array = np.empty((0, 3))  # where each keyframe was when last drawn
         self._keepout: KeepOut | None = None
+        self.lasting: Lasting | None = None  # once people have been seen
         self._sweeps = 0
 
     @property
@@ -45,7 +47,7 @@ class Site:
 
     def draw(self) -> None:
         """Draw free space afresh from the prior map and the keyframes."""
-        self.grid = Grid(self._body, self.grid.field.cell_m)
+        self.grid, self.lasting = Grid(self._body, self.grid.field.cell_m), None
         if self.prior:
             self.grid.add_prior(self.prior)
         for k in sorted(range(len(self.views)), key=lambda k: self.views[k].order):
@@ -56,13 +58,22 @@ class Site:
     def set_keepout(self, mask: KeepOut | None) -> None:
         self._keepout = mask
         self.grid.set_keepout(mask)
+        if self.lasting:
+            self.lasting.grid.set_keepout(mask)
         self.update_graph(None)
+
+    def expect_people(self) -> None:
+        """From now on, grow the graph only around what lasts."""
+        if self.grid.tiles.size and not self.lasting:
+            self.lasting = Lasting(self.grid)
 
     def add_sweep(self, sweep: Sweep, map_from_base: Pose, k: int, map_from_k: Pose) -> Array:
         """Learn from a sweep taken near keyframe k, which may be new. Returns the changed tiles."""
         view = View(map_from_k.inverse() @ map_from_base, sweep, self._sweeps)
         if k == len(self.views):
             self.add_keyframes([view], np.array([map_from_k]))
+        if self.lasting:
+            self.lasting.add_sweep(sweep, map_from_base)
         self.grid.add_sweep(sweep, map_from_base)
         if len(changed := self.update_graph(k)):
             self.views[k], self._sweeps = view, self._sweeps + 1
@@ -108,11 +119,14 @@ class Site:
         New nodes hang on `keyframe`, or with None on the prior map or else the nearest keyframe.
         """
         changed, reshaped = self.grid.take_changes()
-        if len(reshaped):
+        if len(reshaped) or self.lasting:
             known, body = len(self.graph.nodes), self._body
             hang_on = ON_PRIOR if keyframe is None else keyframe
             rules = itm.Rules(self.spacing_m, body.passable_m, body.comfortable_m, hang_on)
-            itm.grow(self.graph, self.grid.field, self.grid.tiles, reshaped, rules)
+            if self.lasting:
+                itm.grow_on_lasting(self.graph, self.grid.field, reshaped, self.lasting.grid, rules)
+            else:
+                itm.grow(self.graph, self.grid.field, self.grid.tiles, reshaped, rules)
             if keyframe is None and not self.prior and self.views:
                 for node in self.graph.nodes[known:]:
                     gaps_m = np.hypot(self.poses[:, 0] - node["x"], self.poses[:, 1] - node["y"])
