@@ -47,7 +47,7 @@ def drive(world, seed, trips, forget=False, planner_for=None, with_plan=True, **
 
         def after_trip(_):
             if forget:
-                site.grid, site.graph = copy.deepcopy(blank)
+                site.grid, site.graph, site.lasting = *copy.deepcopy(blank), None
                 stages["mapper"].take(MapRequest(0.0))
 
         referee = Referee(scenario, after_trip)
