@@ -60,6 +60,13 @@ def test_someone_who_stood_in_the_only_doorway_leaves_no_ghost(robot):
     assert sum(t.time_s for t in trips) < sum(t.time_s for t in usual) + stands_s + 3
 
 
+def test_a_robot_that_is_blind_behind_waits_facing_a_doorway_never_seen_clear():
+    world = room(5, 3, [(2.5, 0, 2.5, 1), (2.5, 2, 2.5, 3)])
+    leaving = showing(lambda now_s: (2.5 if now_s < 5 else 99.0, 1.5))
+    trips, _ = drive(world, tamper=leaving, robot="jackal", start=(1.7, 1.5, 0), goal=[(4, 1.5)])
+    assert outcomes(trips) == ["arrived"]
+
+
 @pytest.mark.parametrize("robot", ROBOTS)
 def test_a_slow_floor_is_no_stall_dead_band_or_blockage(robot):
     world, heard = replace(room(3, 3), floors=(SlowFloor(Shape(1.5, 1.5, 2, 2), 0.25),)), []

@@ -64,7 +64,7 @@ shuttle(blocked(Presence()), 6, on_tick=die, **{site!r})
     done, _ = shuttle(blocked(Presence(trips=(0, 4))), 24, **site)
     assert ways(done)[0] == "l"
     assert ways(done[:5]).count("t") <= 1
-    assert set(ways(done[15 if known else 20 :])) == {"s"}
+    assert set(ways(done[15 if known else 22 :])) == {"s"}
 
 
 def test_a_hundred_goals_into_one_blockage_count_once_and_the_way_is_tried_again(tmp_path):

@@ -17,7 +17,7 @@ from toponav.mapping.site import ON_PRIOR
 _DIRECTIONS = 32
 _TOUCH_M = 0.06
 _END_M, _THICKEST_M, _BEHIND_M = 2.0, 2.0, 8.0  # ahead of a node; the blockage; the search beyond
-_WIDEST_M, _PARALLEL_M = 2.8, 0.3
+_WIDEST_M, _PARALLEL_M = 2.8, 0.2
 
 
 @kernel
@@ -33,9 +33,15 @@ def _free_m(field: Field, x_m: float, y_m: float, dx: float, dy: float, most_m: 
 
 
 @kernel
-def _width_m(field: Field, x_m: float, y_m: float, dx: float, dy: float) -> float:
-    left_m = _free_m(field, x_m, y_m, -dy, dx, _WIDEST_M)
-    return left_m + _free_m(field, x_m, y_m, dy, -dx, _WIDEST_M)
+def _is_passage(field: Field, end_x_m: float, end_y_m: float, dx: float, dy: float) -> bool:
+    """Return whether walls run along both sides of the way to a point."""
+    width_m = 0.0
+    for side in (1.0, -1.0):
+        across = (-side * dy, side * dx, _WIDEST_M)
+        near_m = _free_m(field, end_x_m - 0.4 * dx, end_y_m - 0.4 * dy, *across)
+        far_m = _free_m(field, end_x_m - 1.4 * dx, end_y_m - 1.4 * dy, *across)
+        width_m += near_m if abs(near_m - far_m) < _PARALLEL_M else math.inf
+    return width_m < _WIDEST_M
 
 
 @kernel
@@ -56,9 +62,7 @@ def best_dead_end(
             if end_m == math.inf:
                 continue
             end_x_m, end_y_m = x_m + end_m * dx, y_m + end_m * dy
-            width_m = _width_m(field, end_x_m - 0.4 * dx, end_y_m - 0.4 * dy, dx, dy)
-            before_m = _width_m(field, end_x_m - 1.4 * dx, end_y_m - 1.4 * dy, dx, dy)
-            if not (width_m < _WIDEST_M and abs(before_m - width_m) < _PARALLEL_M):
+            if not _is_passage(field, end_x_m, end_y_m, dx, dy):
                 continue
             for behind_m in np.arange(0.4, _BEHIND_M, 0.1):
                 px, py = end_x_m + behind_m * dx, end_y_m + behind_m * dy
@@ -69,7 +73,8 @@ def best_dead_end(
                     continue
                 for i in range(nodes_near(net, px, py, _END_M, near, gaps_m)):
                     node = net.nodes[near[i]]
-                    cost_m = from_start_m[n] + end_m + behind_m + gaps_m[i] + to_goal_m[near[i]]
+                    cost_m = from_start_m[n] + behind_m + gaps_m[i] + to_goal_m[near[i]]
+                    cost_m += 2 * end_m  # so that the node nearest to it wins
                     if cost_m < best_m and line_clearance_m(
                         field, px, py, node["x"], node["y"], _TOUCH_M
                     ):

@@ -35,6 +35,7 @@ _PASSED_M = 0.3  # this near to a pose on the way, the robot heads for the next
 _SWITCH_SHARE, _SWITCH_M = 0.03, 0.3  # what a new route must save, so that ties do not flip
 _LOOK_FROM_M, _LOOKED_M, _LOOK_S = 0.6, 2.0, 2.0
 _SHARP_RAD = 1.0
+_NO_GOAL = -1  # of a turn on the spot, whose end is no arrival
 _NO_POINTS = np.empty((0, 2))
 
 
@@ -49,9 +50,9 @@ class Pursuit:
         self.lessons: list[Experience] = []
 
     def drop_route(self, trip: Trip, now_s: float) -> None:
-        if trip.progress:
+        if trip.progress or trip.turning:
             self.route = Route(now_s, trip.goal.goal_id, _NO_POINTS, False, math.nan)
-        trip.progress, trip.planned_s = None, -math.inf
+        trip.progress, trip.planned_s, trip.turning = None, -math.inf, False
         self.stopwatch.interrupt()
 
     def follow(self, trip: Trip, location: Location, now_s: float) -> None:
@@ -110,7 +111,7 @@ class Pursuit:
             plan = legs.plan_leg(router, terrain, pose, trip.targets[0], trip.quest, trail)
         except NoRoute as error:
             if incumbent is None:
-                self._wait(trip, str(error), now_s)
+                self._wait(trip, pose, str(error), now_s)
             return
         shut = np.array([plan.shut] * (plan.shut >= 0), np.int64)
         trip.awaited = np.concatenate((shut, edges_of(plan.choice.avoided), trip.quest.pace[0]))
@@ -129,7 +130,8 @@ class Pursuit:
                 return
         if turn_m > _SHARP_RAD / self._body.yaw_rate_radps * 2 * self._body.speed_mps:
             self.stopwatch.interrupt()
-        trip.progress, trip.held_since_s = Progress(plan, router.left_s(plan)), None
+        trip.progress = Progress(plan, router.left_s(plan))
+        trip.held_since_s, trip.turning = None, False
         trip.reached_m, trip.shortfall_m, trip.stuck_since_s = reached_m, shortfall_m, None
         yaw_rad = trip.targets[-1].yaw
         self.route = Route(now_s, trip.goal.goal_id, plan.points, trip.routed_to_goal, yaw_rad)
@@ -145,12 +147,17 @@ class Pursuit:
             quest.banned = np.union1d(quest.banned, self._closed_around(plan.points[-1]))
             quest.banned, trip.held_since_s = np.union1d(quest.banned, [plan.shut]), None
 
-    def _wait(self, trip: Trip, reason: str, now_s: float) -> None:
+    def _wait(self, trip: Trip, pose: Pose, reason: str, now_s: float) -> None:
         """Stand still for a while, since what blocks the way may be a person."""
-        self.drop_route(trip, now_s)
-        trip.planned_s = now_s
         if trip.stuck_since_s is None or now_s < trip.stuck_since_s:
+            self.drop_route(trip, now_s)
             trip.stuck_since_s = now_s
+        ahead = pose.inverse() @ trip.targets[0]
+        if reason == failures.NO_WAY and ahead.x < 0 and not trip.turning:
+            # A lidar may be blind behind, and never see the way clear.
+            yaw_rad, trip.turning = pose.yaw + math.atan2(ahead.y, ahead.x), True
+            self.route = Route(now_s, _NO_GOAL, np.array([pose[:2]] * 2), True, yaw_rad)
+        trip.planned_s = now_s
         tally = float(self.router.view.graph.edges["cleared"].sum())
         if tally != trip.stirred[0] and now_s - trip.stuck_since_s < LONGEST_WAIT_S:
             trip.stirred = (tally, now_s)  # things in sight are moving, so a way may yet open

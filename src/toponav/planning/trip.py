@@ -36,6 +36,7 @@ class Trip:
     surveyed_version: int = -1
     stuck_since_s: float | None = None
     stirred: tuple[float, float] = (0.0, -math.inf)  # a tally of cleared edges; when it changed
+    turning: bool = False  # to face the goal, while there is no route
     lost_since_s: float | None = None
     blocks: Array = field(default_factory=lambda: np.empty((0, 2)))
     retried_blocks: bool = False
