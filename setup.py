@@ -57,7 +57,15 @@ setup(
             "ros-rosidl-typesupport-introspection-c",
         ],
         # launch_pytest does not load under pytest 8.
-        "dev": ["rosbags", "import-linter", "mypy", "pytest~=7.4", "ruff", "types-PyYAML"],
+        "dev": [
+            "rosbags",
+            "scikit-image",
+            "import-linter",
+            "mypy",
+            "pytest~=7.4",
+            "ruff",
+            "types-PyYAML",
+        ],
     },
     entry_points={"console_scripts": ["toponav = toponav.cli.main:main"]},
 )

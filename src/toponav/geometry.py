@@ -47,7 +47,9 @@ class Pose(NamedTuple):
 
 def arc_lengths_m(points: Array) -> Array:
     """Return the distance along a polyline (N, 2) to each of its points."""
-    return np.concatenate(([0.0], np.cumsum(np.hypot(*np.diff(points, axis=0).T))))
+    steps, along_m = points[1:] - points[:-1], np.zeros(max(len(points), 1))
+    np.add.accumulate(np.hypot(steps[:, 0], steps[:, 1]), out=along_m[1:])
+    return along_m
 
 
 def resample(points: Array, spacing_m: float) -> Array:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toponav.geometry import Array
-from toponav.jit import kernel
+from toponav.jit import kernel, leaf
 
 TILE = 8
 KNOWN = 128
@@ -51,7 +51,7 @@ def cell_clearance_m(field: Field, row: int, column: int) -> float:
     return float(field.reach_m * (CLOSEST - (field.cells[row, column] & CLOSEST)) / CLOSEST)
 
 
-@kernel
+@leaf
 def probe(field: Field, x_m: float, y_m: float) -> tuple[float, bool]:
     """Return the interpolated clearance at a point, and whether it has been seen."""
     u, v = (x_m - field.x_m) / field.cell_m - 0.5, (y_m - field.y_m) / field.cell_m - 0.5

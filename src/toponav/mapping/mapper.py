@@ -14,13 +14,13 @@ from toponav.geometry import Array, Pose, wrap
 from toponav.localisation.surfaces import of_sweep
 from toponav.mapping import experience
 from toponav.mapping.atlas import Atlas
-from toponav.mapping.field import by_tile
 from toponav.mapping.grid import SiteTooLarge
 from toponav.mapping.keeper import Keeper
 from toponav.mapping.keepout import load_keepout
 from toponav.mapping.map_file import GridMap
 from toponav.mapping.part import Part
 from toponav.mapping.site import Site
+from toponav.mapping.view import update_of
 from toponav.robot import Body
 from toponav.sensing.passers import Passers
 from toponav.settings import Settings
@@ -212,23 +212,8 @@ class Mapper:
             out.append(m.Hazards(now_s, np.column_stack((hazards["x"], hazards["y"]))))
         if not (whole or len(index) or len(edge_ids)):
             return out
-        tiles = by_tile(field.cells)
-        if whole:
-            index, edge_ids = np.flatnonzero(tiles.any(axis=(2, 3))), graph.edges["id"]
-        nodes = graph.node_rows(0 if whole else self._sent_nodes)
+        changes = None if whole else (self._sent_nodes, edge_ids, index)
         self._sent_nodes = len(graph.nodes)
         self._version += 1
-        rows, columns = tiles.shape[:2]
-        update = m.MapUpdate(
-            now_s,
-            self._version,
-            whole,
-            nodes,
-            graph.edge_rows(edge_ids),
-            *field[1:],
-            rows,
-            columns,
-            index.astype(np.int32),
-            tiles[np.divmod(index, max(columns, 1))].ravel(),
-        )
+        update = update_of(graph, field, changes, now_s, self._version)
         return [*out, update]

@@ -30,9 +30,14 @@ class Remembered:
     warning: str = ""  # why the snapshot was read instead
 
 
-def read_memory(folder: Path) -> Remembered:
-    """Load a memory as it was last written. Nothing in the folder is changed or locked."""
-    remembered, warning = read_folder(folder, records.FORMAT_VERSION, _build)
+def read_memory(folder: Path, robot: Body | None = None, refit: bool = False) -> Remembered:
+    """Load a memory as it was last written. Nothing in the folder is changed or locked.
+
+    With `refit` its graphs are those that `robot`, or else the last one, would drive on with no
+    keep-out zones.
+    """
+    build = functools.partial(_build, robot, refit)
+    remembered, warning = read_folder(folder, records.FORMAT_VERSION, build)
     if remembered is None:
         raise refusal(folder, "this site memory is empty: no robot has seen anything here yet")
     if warning:
@@ -40,15 +45,18 @@ def read_memory(folder: Path) -> Remembered:
     return replace(remembered, warning=warning)
 
 
-def _build(read: ReadTable) -> Remembered | None:
+def _build(robot: Body | None, refit: bool, read: ReadTable) -> Remembered | None:
     facts: dict[str, Any] = dict(read("facts"))
     if not facts:
         return None
     body = Body(**json.loads(facts["body"]))
-    parts = stored_parts(read, facts, functools.partial(Part, body, facts["node_spacing_m"]))
+    new_part = functools.partial(Part, robot or body, facts["node_spacing_m"])
+    parts = stored_parts(read, facts, new_part)
     if not any(part.site.grid.state.any() for part in parts):
         return None
     for part in parts:
+        if refit and (facts["masked"] or robot not in (None, body)):
+            part.site.update_graph(None)
         part.site.grid.take_changes()
     known = stored_last_known(facts)
     last_seen = (known[0], known[2]) if known else None

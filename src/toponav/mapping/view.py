@@ -10,6 +10,31 @@ from toponav.mapping.graph import Graph
 from toponav.messages import MapUpdate
 
 
+def update_of(
+    graph: Graph,
+    field: Field,
+    changes: tuple[int, Array, Array] | None = None,
+    stamp_s: float = 0.0,
+    version: int = 0,
+) -> MapUpdate:
+    """Return a whole map, or its `changes`: the first new node, edge ids and tile indices."""
+    tiles = by_tile(field.cells)
+    rows, columns = tiles.shape[:2]
+    first, edge_ids, index = changes or (0, graph.edges["id"], np.flatnonzero(tiles.any((2, 3))))
+    return MapUpdate(
+        stamp_s,
+        version,
+        changes is None,
+        graph.node_rows(first),
+        graph.edge_rows(edge_ids),
+        *field[1:],
+        rows,
+        columns,
+        index.astype(np.int32),
+        tiles[np.divmod(index, max(columns, 1))].ravel(),
+    )
+
+
 class GraphView:
     def __init__(self) -> None:
         self.version = -1

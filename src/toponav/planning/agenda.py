@@ -1,7 +1,7 @@
 """The values of one sweep, and a heap of the nodes that wait to pass theirs on.
 
 It is made once and reused, so a sweep takes time only for the nodes that it reaches. numba's own
-heapq is three times slower, and cannot move a node that is already waiting.
+heapq is slower, and cannot move a node that is already waiting.
 """
 
 import math
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toponav.geometry import Array
-from toponav.jit import kernel
+from toponav.jit import leaf
 
 # A label counts only in the sweep that wrote it. `slot` is its place in the heap, or 0.
 _LABEL = np.dtype([("value_m", "f8"), ("sweep", "i8"), ("via", "i4"), ("slot", "i4")], align=True)
@@ -28,27 +28,28 @@ def agenda_for(nodes: int) -> Agenda:
     return Agenda(np.zeros(nodes, _LABEL), np.zeros(nodes + 2, _ENTRY), np.zeros(2, np.int64))
 
 
-@kernel
+@leaf
 def restart(agenda: Agenda) -> None:
     agenda.counts[SWEEP] += 1
     agenda.counts[WAITING] = 0
 
 
-@kernel
+@leaf
 def value_of(agenda: Agenda, node: int) -> float:
     label = agenda.labels[node]
     return float(label["value_m"]) if label["sweep"] == agenda.counts[SWEEP] else math.inf
 
 
-@kernel
+@leaf
 def improve(agenda: Agenda, node: int, value_m: float, via: int, bound_m: float) -> None:
     """Give a node a lower value, and queue it by `bound_m`."""
     labels, heap, counts = agenda
     label = labels[node]
-    joins = (label["sweep"] != counts[SWEEP]) | (label["slot"] == 0)
+    slot = label["slot"] if label["sweep"] == counts[SWEEP] else 0
     label["value_m"], label["sweep"], label["via"] = value_m, counts[SWEEP], via
-    counts[WAITING] += joins  # with a branch here, numba counts references at every call
-    slot = label["slot"] + joins * (counts[WAITING] - label["slot"])
+    if slot == 0:
+        counts[WAITING] += 1
+        slot = counts[WAITING]
     while slot > 1 and heap[slot >> 1]["bound_m"] > bound_m:
         heap[slot] = heap[slot >> 1]
         labels[heap[slot]["node"]]["slot"] = slot
@@ -56,7 +57,7 @@ def improve(agenda: Agenda, node: int, value_m: float, via: int, bound_m: float)
     heap[slot]["bound_m"], heap[slot]["node"], label["slot"] = bound_m, node, slot
 
 
-@kernel
+@leaf
 def drop_first(agenda: Agenda) -> None:
     """Take `heap[1]`, the node with the least bound, off the heap."""
     labels, heap, counts = agenda

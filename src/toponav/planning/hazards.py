@@ -30,6 +30,8 @@ def avoiding(terrain: Terrain, plan_on: Callable[[Terrain], Plan]) -> Plan:
 
     The graph is too coarse to show a way past one in a corridor, so it cannot decide alone.
     """
+    if not len(terrain.hazards):
+        return plan_on(terrain)
     heedless = plan_on(terrain._replace(hazards=np.empty((0, 2))))
     if not near_hazard(terrain, heedless.points).any():
         return heedless

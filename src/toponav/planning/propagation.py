@@ -105,7 +105,8 @@ def spread(
             while e >= 0:
                 n, following = across(edges, e, here)
                 cost_m = here_m + edge_cost_m[e, 0 if edges[e]["a"] == n else 1]
-                _offer(search, n, here, cost_m, nodes[n]["x"], nodes[n]["y"])
+                if cost_m < value_m[n]:  # which spares most calls
+                    _offer(search, n, here, cost_m, nodes[n]["x"], nodes[n]["y"])
                 e = following
             tile = partner[here] if len(partner) else -1
             while tile >= 0:

@@ -141,7 +141,7 @@ class Router:
                 terrain = terrain._replace(slowness=self._floor(edges_of(choice.avoided)))
         elif choice.avoided:
             terrain = terrain._replace(slowness=self._floor(edges_of(choice.avoided)))
-        return self._smoothed(terrain, np.vstack((start[:2], lead_in)), choice, last, errand)
+        return self._smoothed(terrain, np.concatenate(([start[:2]], lead_in)), choice, last, errand)
 
     def _ways(self) -> unseen.Ways:
         return unseen.Ways(self.view.graph.net, self.view.tiles, self._reach_m)
@@ -228,7 +228,7 @@ class Router:
         costs, ways, count = self.costs, self._ways(), len(self.view.graph.nodes)
 
         def way(starts: Ends) -> Way | None:
-            on_graph = max(starts[0].max(initial=0), goals[0].max(initial=0)) < count
+            on_graph = max(starts[0].tolist() + goals[0].tolist(), default=0) < count
             if on_graph and frontiers is NO_FRONTIERS:
                 return costs.search.way(starts, goals)
             # A sweep is what large sites are spared, unless unseen space could save much.
@@ -284,14 +284,14 @@ class Router:
         errand: Errand | None,
     ) -> Plan:
         way, shut, beyond_m = choice.way, errand.shut if errand else -1, 0.0
-        points = np.vstack((unseen.points_of(terrain, self._ways(), way.nodes), last))
+        points = np.concatenate((unseen.points_of(terrain, self._ways(), way.nodes), [last]))
         end = len(points) - 1 - bool(errand)
         if len(self.costs.closed) and len(closed := np.flatnonzero(self._is_closed(way.edges))):
             shut, end = int(way.edges[closed[0]]), int(closed[0])
         if not (ends_at_goal := end == len(points) - 1):
             beyond_m = float(left_m(terrain.field, terrain.slowness, points[max(end, 0) :])[0])
         points = points[: end + 1]
-        points = resample(smooth(terrain, np.vstack((lead_in, points))), ROUTE_SPACING_M)
+        points = resample(smooth(terrain, np.concatenate((lead_in, points))), ROUTE_SPACING_M)
         return Plan(points, ends_at_goal, choice, terrain.slowness, shut, beyond_m)
 
     def _is_closed(self, edges: Array) -> Array:

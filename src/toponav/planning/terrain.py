@@ -6,8 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from toponav.geometry import Array
-from toponav.jit import kernel
-from toponav.mapping.field import CLOSEST, HYSTERESIS_M, IN_MARGIN, OCCUPIED, TILE, Field, probe
+from toponav.jit import kernel, leaf
+from toponav.mapping.field import (
+    CLOSEST,
+    HYSTERESIS_M,
+    IN_MARGIN,
+    KNOWN,
+    OCCUPIED,
+    TILE,
+    Field,
+    probe,
+)
 from toponav.mapping.graph import OPEN, Net
 from toponav.polyline import segment_gap_m
 
@@ -29,7 +38,7 @@ class Terrain(NamedTuple):
     tight_toll: float  # extra cost per metre at the least passable clearance
 
 
-@kernel
+@leaf
 def is_blocked(blocks: Array, ax_m: float, ay_m: float, bx_m: float, by_m: float) -> bool:
     for k in range(len(blocks)):
         if segment_gap_m(blocks[k, 0], blocks[k, 1], ax_m, ay_m, bx_m, by_m) < BLOCK_RADIUS_M:
@@ -37,7 +46,7 @@ def is_blocked(blocks: Array, ax_m: float, ay_m: float, bx_m: float, by_m: float
     return False
 
 
-@kernel
+@leaf
 def hazard_toll_m(terrain: Terrain, ax_m: float, ay_m: float, bx_m: float, by_m: float) -> float:
     """Charge by the length that lies near hazards, so a robot beside one takes a short way out."""
     hazards, radius_m = terrain.hazards, terrain.hazard_m + _HAZARD_SLACK_M
@@ -76,36 +85,58 @@ def _meets_obstacle(field: Field, ax_m: float, ay_m: float, bx_m: float, by_m: f
     return False
 
 
-@kernel
+@leaf
 def line_cost_m(
     terrain: Terrain, ax_m: float, ay_m: float, bx_m: float, by_m: float, needed_m: float
 ) -> float:
     """Return the cost of a line, or infinity if its clearance falls below `needed_m`."""
-    if is_blocked(terrain.blocks, ax_m, ay_m, bx_m, by_m):
-        return math.inf
-    field, slowness = terrain.field, terrain.slowness
+    return cost_up_to_m(terrain, ax_m, ay_m, bx_m, by_m, needed_m, math.inf)
+
+
+@leaf
+def cost_up_to_m(
+    terrain: Terrain,
+    ax_m: float,
+    ay_m: float,
+    bx_m: float,
+    by_m: float,
+    needed_m: float,
+    most_m: float,
+) -> float:
+    """Like `line_cost_m`, but give infinity as soon as the cost is sure to be above `most_m`."""
+    field, slowness, cells = terrain.field, terrain.slowness, terrain.field.cells
     length_m = math.sqrt((bx_m - ax_m) ** 2 + (by_m - ay_m) ** 2)
+    cost_m = length_m + hazard_toll_m(terrain, ax_m, ay_m, bx_m, by_m)
+    if is_blocked(terrain.blocks, ax_m, ay_m, bx_m, by_m):
+        cost_m = math.inf
     steps = int(length_m / field.cell_m) + 1
-    dx, dy = (bx_m - ax_m) / steps, (by_m - ay_m) / steps
-    per_tile = 1.0 / (TILE * field.cell_m)
-    total = 0.0
-    for i in range(steps + 1):
-        x_m, y_m = ax_m + i * dx, ay_m + i * dy
-        clearance_m, known = probe(field, x_m, y_m)
-        if clearance_m < needed_m:
-            return math.inf
+    dx, dy, step_m = (bx_m - ax_m) / steps, (by_m - ay_m) / steps, length_m / steps
+    u0, v0 = (ax_m - field.x_m) / field.cell_m, (ay_m - field.y_m) / field.cell_m
+    du, dv = dx / field.cell_m, dy / field.cell_m
+    # Most of a line is far from everything. There one cell answers for the next few points too.
+    spare_m = field.reach_m - terrain.comfortable_m - 0.75 * field.cell_m
+    roomy = KNOWN + int(CLOSEST * spare_m / field.reach_m)
+    stride = 1 if slowness.size else 1 + max(int(spare_m / field.cell_m), 0)
+    i, per_room = 0, 1.0 / (terrain.comfortable_m - terrain.passable_m)
+    while i <= steps and cost_m < math.inf:
+        u, v = u0 + i * du, v0 + i * dv
+        inside = 0.0 <= u < cells.shape[1] and 0.0 <= v < cells.shape[0]
+        cell = cells[int(v), int(u)] if inside else 0
+        if cell == KNOWN and not slowness.size:
+            i += stride
+            continue
         factor = UNSEEN_FACTOR
-        if known:
-            factor = 1.0
-            if slowness.size:
-                row, column = int((y_m - field.y_m) * per_tile), int((x_m - field.x_m) * per_tile)
-                factor = slowness[row, column]
-        if clearance_m < terrain.comfortable_m:
-            room_m = terrain.comfortable_m - terrain.passable_m
-            squeeze = min((terrain.comfortable_m - clearance_m) / room_m, 1.2)
+        if cell >= KNOWN:
+            factor = slowness[int(v) // TILE, int(u) // TILE] if slowness.size else 1.0
+        if cell | KNOWN > roomy:
+            clearance_m = probe(field, ax_m + i * dx, ay_m + i * dy)[0]
+            squeeze = min(max(terrain.comfortable_m - clearance_m, 0.0) * per_room, 1.2)
             factor += terrain.tight_toll * squeeze + _SCRAPE_TOLL * squeeze**6
-        total += factor if 0 < i < steps else factor / 2
-    return total * length_m / steps + hazard_toll_m(terrain, ax_m, ay_m, bx_m, by_m)
+            cost_m = math.inf if clearance_m < needed_m else cost_m
+        cost_m += (factor - 1.0) * (step_m if 0 < i < steps else step_m / 2)
+        cost_m = math.inf if cost_m > most_m else cost_m
+        i += 1
+    return cost_m if cost_m <= most_m else math.inf
 
 
 @kernel
