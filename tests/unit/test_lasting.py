@@ -1,5 +1,7 @@
 """The graph among people: flat while they pass, with ways round whatever stays."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -8,7 +10,7 @@ from tests.support.worlds import room
 from toponav.geometry import Pose
 from toponav.mapping.field import line_clearance_m
 from toponav.mapping.graph import CLOSED, OPEN
-from toponav.mapping.lasting import LASTING_LOOKS
+from toponav.mapping.lasting import LASTING_S
 from toponav.mapping.site import Site
 from toponav.messages import Odometry
 from toponav.robot import load_robot
@@ -18,6 +20,7 @@ from toponav.sim.lidar import SimLidar
 
 ROBOT = load_robot("turtlebot4")
 WALLS = [(4, 0, 4, 1.2), (4, 2.8, 4, 4)]
+CLOCK_S = itertools.count(1.0, 0.6)
 WEST, EAST = Pose(2.5, 2.0, 0.0), Pose(5.5, 2.0, 0.0)
 
 
@@ -31,8 +34,8 @@ def busy_site():
 def look(site, circles, times, pose=WEST):
     lidar = SimLidar(ROBOT.lidar, room(8, 4, WALLS, circles=circles), np.random.default_rng(0))
     for _ in range(times):
-        sensing = Sensing(ROBOT.body)
-        for message in (lidar.mount, Odometry(1.0, pose, 0.0, 0.0), lidar.scan(pose, 1.0)):
+        sensing, now_s = Sensing(ROBOT.body), next(CLOCK_S)
+        for message in (lidar.mount, Odometry(now_s, pose, 0.0, 0.0), lidar.scan(pose, now_s)):
             sensing.take(message)
         site.add_sweep(sensing.new_sweep(), pose, 0, WEST)
 
@@ -54,7 +57,7 @@ def test_people_who_pause_close_edges_but_add_none():
 def test_what_stays_in_a_doorway_gets_a_way_round_if_there_is_room(y_m):
     site = busy_site()
     for pose in (WEST, EAST):
-        look(site, [(4.0, y_m, 0.35)], LASTING_LOOKS + 4, pose)
+        look(site, [(4.0, y_m, 0.35)], round(LASTING_S / 0.6) + 4, pose)
     xy, edges = site.graph.node_xy, site.graph.edges[site.graph.edges["state"] == OPEN]
     for a, b in zip(xy[edges["a"]].tolist(), xy[edges["b"]].tolist(), strict=True):
         assert line_clearance_m(site.grid.field, *a, *b, 0.171) > 0

@@ -68,7 +68,7 @@ def grow_on_lasting(graph: Graph, live: Field, index: Array, lasting: Grid, rule
     if len(reshaped := lasting.take_changes()[1]):
         _recheck(graph.net, live, index, known, rules, todo)
         todo[:] = False
-        for row, column in np.column_stack(np.divmod(reshaped, todo.shape[1])).tolist():
+        for row, column in np.column_stack(np.unravel_index(reshaped, todo.shape)).tolist():
             top, left = max(row - _ROUND_TILES, 0), max(column - _ROUND_TILES, 0)
             todo[top : row + _ROUND_TILES + 1, left : column + _ROUND_TILES + 1] = True
         _sample_all(graph, lasting.field, lasting.tiles, np.flatnonzero(todo), rules)

@@ -12,7 +12,8 @@ from toponav.mapping.evidence import FAINT, FREE, SIGHT_M
 from toponav.mapping.grid import Grid
 from toponav.messages import Sweep
 
-LASTING_LOOKS = 10  # a robot takes one at least every 0.6 s
+LASTING_S = 4.5  # in sight; longer than people pause, and shorter than the planner waits
+_LONGEST_LOOK_S = 0.7
 _AROUND = np.array([(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1)]).T[..., None]
 
 
@@ -21,7 +22,8 @@ class Lasting:
 
     def __init__(self, live: Grid) -> None:
         self._live, self.grid = live, copy.deepcopy(live)
-        self._looks: dict[tuple[int, int], int] = {}  # that hit a cell since it was last free
+        self._hit_s: dict[tuple[int, int], float] = {}  # each cell, since it was last free
+        self._stamp_s = 0.0
 
     def add_sweep(self, sweep: Sweep, map_from_base: Pose) -> None:
         hit = sweep.hit.copy()
@@ -42,6 +44,8 @@ class Lasting:
         new = alone & (state[tuple(cells)] == FREE)
         places = list(zip(*in_map[:, new].tolist(), strict=True))
         stayed = self._live.state[tuple(cells[:, new])] >= FAINT
+        elapsed_s = min(abs(sweep.stamp_s - self._stamp_s), _LONGEST_LOOK_S)
+        self._stamp_s = sweep.stamp_s
         for place, was_there in dict(zip(places, stayed.tolist(), strict=True)).items():
-            self._looks[place] = 1 + was_there * self._looks.get(place, 0)
-        return beams[new][[self._looks[place] < LASTING_LOOKS for place in places]]
+            self._hit_s[place] = was_there * (self._hit_s.get(place, 0.0) + elapsed_s)
+        return np.compress([self._hit_s[place] < LASTING_S for place in places], beams[new])
