@@ -59,7 +59,7 @@ class Tracker:
         reach_rad = math.inf if self.is_surprised else _NUDGE_RAD
         if fit.conflict > 0.06 or fit.on_walls < 0.4:
             window = (min(reach_m, SLIP_M + 0.8), min(reach_rad, SLIP_RAD))
-            for other in search(reference, surfaces, guess, *window, 5 if reach_m > 1.0 else 2):
+            for other in search(reference, surfaces, guess, *window, 5):
                 # A better overlap alone is no reason: standing still would always give one.
                 needed = 0.05 + 0.05 * other.pose.distance_m(guess)
                 explains = other.conflict < 0.7 * fit.conflict or fit.on_walls < 0.2
