@@ -53,8 +53,9 @@ class Fit(NamedTuple):
 
     @property
     def overlap(self) -> float:
-        """The share on known surfaces, of the points that are not on people."""
-        return self.on_walls / max(1.0 - self.on_floor + self.astray, 0.01)
+        """The share on known surfaces, of the points that are not on or through people."""
+        people = self.on_floor + self.through_walls - self.misplaced
+        return self.on_walls / max(1.0 - people, 0.01)
 
     @property
     def score(self) -> float:

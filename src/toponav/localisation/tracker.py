@@ -17,7 +17,7 @@ KEYFRAME_SPACING_M = 0.75
 SLIP_M, SLIP_RAD = 1.7, 0.6  # the largest error in odometry that is put right without a pause
 _NEIGHBOURS, _NEIGHBOURHOOD_M = 14, 8.0  # keyframes in a reference, and their chain's length
 _LOOP_REACH_M = 2.5
-_FIRM_GRIP = 0.03
+_FIRM_GRIP, _LEAST_OVERLAP = 0.03, 0.35
 _SHIFTED = 0.02  # walls both gone and astray, in this share, seem to have moved
 _DRIFT_SHARE = 0.04  # of the way along which the scan does not fix the robot
 _NUDGE_M, _NUDGE_RAD = 0.35, 0.2  # how far any fit may be from the best
@@ -84,7 +84,7 @@ class Tracker:
         """
         expected = is_near(fit.pose, guess, 0.05 + 3 * sigma_m, 0.03 + 3 * sigma_rad)
         gripped, shifted = fit.grip > _FIRM_GRIP, min(fit.gone, fit.astray) > _SHIFTED
-        if not expected or fit.overlap < 0.15 or (shifted and not gripped):
+        if not expected or fit.overlap < _LEAST_OVERLAP or (shifted and not gripped):
             self.doubt_m = math.inf
         elif not gripped:
             self.doubt_m += _DRIFT_SHARE * self._pose.distance_m(guess)
