@@ -18,7 +18,7 @@ unexport PYTHONDONTWRITEBYTECODE
 setup: interfaces $(DONE)/numba $(DONE)/dev $(DONE)/train
 
 demo: interfaces $(DONE)/numba
-	$(BIN)/toponav sim --world office --trips 3 --out out/demo
+	$(BIN)/toponav sim --world demo --trips 6 --out out/demo
 
 test: setup
 	$(BIN)/ruff check .
