@@ -139,7 +139,7 @@ class Mapper:
             match lesson:
                 case m.Report(event="stalled", x_map_m=x_m, y_map_m=y_m):
                     self.site.add_hazard(x_m, y_m, self.atlas.part.tracker.anchor)
-                case m.Report(x_map_m=x_m, y_map_m=y_m) if rate:
+                case m.Report(x_map_m=x_m, y_map_m=y_m):
                     experience.add_refusal(net, x_m, y_m, self._passable_m, driven_m)
                 case m.Experience() if rate and lesson.frame == self.atlas.frame:
                     experience.add_stretch(net, lesson.ends_map, lesson.slowness, driven_m, rate)
