@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.references import FORGETFUL, crowd_slowness, drive, during, oracle
+from benchmarks.references import crowd_slowness, drive, during, oracle, shortest
 from benchmarks.sites import rough_gap, site
 from toponav.planning.learner import PLANNERS
 from toponav.robot import load_robot
@@ -47,7 +47,7 @@ class Site:
         return self._kept(name, lambda: record(self._drive(world, trips, **how)))
 
     def _shortest(self):
-        trips = self._drive(self._world, SETTLED, forget=True, **FORGETFUL)
+        trips = self._drive(self._world, SETTLED, **shortest(self._world))
         speed_mps = load_robot(self._robot).speed_mps
         return {**record(trips), "crowds": crowd_slowness(self._world, trips, speed_mps)}
 
@@ -55,7 +55,8 @@ class Site:
         return self._run(name, self._world, trips, **oracle(self._world, self.shortest["crowds"]))
 
     def _calm(self, name, trips):
-        return self._run(name, during(self._world, NEVER, NEVER), trips, forget=True, **FORGETFUL)
+        world = during(self._world, NEVER, NEVER)
+        return self._run(name, world, trips, **shortest(world))
 
     def learner(self, planner, trips):
         world = during(self._world, 0, SETTLED.stop - 1)
@@ -102,15 +103,15 @@ def main():
     made = (Site(seed, arguments.robot, arguments.runs) for seed in seeds)
     troubled = (s for s in made if total_s(s.shortest) >= LEAST_GAP * total_s(s.oracle))
     sites = list(itertools.islice(troubled, arguments.sites))
-    shortest, best = np.array([(total_s(s.shortest), total_s(s.oracle)) for s in sites]).T
+    usual, best = np.array([(total_s(s.shortest), total_s(s.oracle)) for s in sites]).T
     print(f"Sites: {[s.seed for s in sites]}\n")
     print("| What | All sites | Least | Quartile | Median | Quartile | Most |\n" + "|---" * 7 + "|")
-    over = shortest / best - 1
+    over = usual / best - 1
     print(f"| Shortest route over the oracle | {over.mean():.1%} | {spread(over)} |")
     for planner in arguments.planners:
         whole = planner == default and not arguments.no_changes
         runs = [s.learner(planner, BETTER.stop if whole else SETTLED.stop) for s in sites]
-        closed = (shortest - [total_s(run, SETTLED) for run in runs]) / (shortest - best)
+        closed = (usual - [total_s(run, SETTLED) for run in runs]) / (usual - best)
         print(f"| Gap closed by `{planner}` | {closed.mean():.1%} | {spread(closed)} |", flush=True)
     if not arguments.no_changes:
         pairs = np.array([s.changes(default) for s in sites])

@@ -15,7 +15,6 @@ from toponav.planning.propagation import Propagation
 from toponav.settings import EvalSettings
 from toponav.sim.floor import building_plan
 
-FORGETFUL = {"planner": "topological", "learning_rate": 0, "exploration": 0}
 _ALONG = np.linspace(0, 1, 21)
 
 
@@ -70,28 +69,40 @@ def crowd_slowness(world, trips, speed_mps):
     return found
 
 
+def shortest(world):
+    """Return `drive`'s settings for the shortest route, which turns from a shut door at once."""
+    return _told(world, lambda *_: 1.0, lambda *_: (0.0, np.inf))
+
+
 def oracle(world, crowds):
     """Return `drive`'s settings for a planner that is told the true odds and speeds."""
+    slow = [(f.shape, 1 / f.speed_share, f.present) for f in world.floors]
+    slow += [(g.shape, s, g.present) for g, s in zip(world.people, crowds, strict=True) if g.shape]
 
+    def slowness_at(x, y, trip):
+        excess = [(s - 1) * p.odds_in(trip) * (shape.distance_m(x, y) < 0) for shape, s, p in slow]
+        return 1 + np.max(excess, axis=0, initial=0.0)
+
+    return _told(
+        world, slowness_at, lambda present, trip: (present.odds_in(trip), _wait_s(present))
+    )
+
+
+def _told(world, slowness_at, odds_and_wait):
     def planner_for(body, sim):
-        class Truth(Costs):
+        class Told(Costs):
             def estimate(self, ids, driven_m):
-                wait_s = super().estimate(ids, driven_m)[2]
+                wait_s, odds = super().estimate(ids, driven_m)[2], np.zeros(len(ids))
                 edges, xy = self.graph.edges[ids], self.graph.node_xy
                 a, b = xy[edges["a"], :, None], xy[edges["b"], :, None]
                 x, y = (a + (b - a) * _ALONG).swapaxes(0, 1)
-                slow = [(f.shape, 1 / f.speed_share, f.present) for f in world.floors]
-                slow += [(g.shape, s, g.present) for g, s in zip(world.people, crowds, strict=True)]
-                slowness, odds = np.ones(x.shape), np.zeros(len(ids))
-                for shape, times, present in (item for item in slow if item[0]):
-                    share = present.odds_in(sim.trip) * (shape.distance_m(x, y) < 0)
-                    slowness = np.maximum(slowness, 1 + (times - 1) * share)
+                slowness = np.broadcast_to(slowness_at(x, y, sim.trip), x.shape).mean(axis=1)
                 for shape, present, _ in world.obstacles:
                     across = (shape.distance_m(x, y) < body.passable_m).any(axis=1)
-                    odds[across], wait_s[across] = present.odds_in(sim.trip), _wait_s(present)
-                return slowness.mean(axis=1)[:, None].repeat(2, axis=1), odds, wait_s
+                    odds[across], wait_s[across] = odds_and_wait(present, sim.trip)
+                return np.column_stack((slowness, slowness)), odds, wait_s
 
-        return lambda graph: Truth(graph, Propagation(graph))
+        return lambda graph: Told(graph, Propagation(graph))
 
     return {"planner_for": planner_for, "exploration": 0, "forget": True}
 

@@ -84,6 +84,7 @@ class Location(Message):
     lost: str  # why the pose cannot be trusted; empty when it can
     frame: str = MAP_FRAME  # has another name in a part of the site that is not yet joined to it
     driven_m: float = 0.0  # on this site, in all runs: the clock by which experience ages
+    busy: bool = False  # people have lately been about
 
 
 @dataclass(slots=True)

@@ -111,7 +111,7 @@ class Mapper:
             atlas.lost or self._too_large,
         )
         pose = map_from_odom @ sweep.odom_from_base
-        state = (self._version, lost, atlas.frame, self._driven_m)
+        state = (self._version, lost, atlas.frame, self._driven_m, self._passers.about)
         return [*out, m.Location(sweep.stamp_s, map_from_odom, pose, *state)]
 
     def close(self) -> None:
@@ -148,10 +148,9 @@ class Mapper:
         """Advance the site's clock, and note which edges are open and which shut."""
         self._driven_m += min(sweep.odom_from_base.distance_m(before.odom_from_base), _MAX_STEP_M)
         elapsed_s = min(max(sweep.stamp_s - before.stamp_s, 0.05), 2 * _LOOK_EVERY_S)
-        if self._least_rate:
-            beams = ((pose @ sweep.base_from_fan)[:], sweep.step_rad, sweep.free_m, sweep.hit)
-            net = self.site.graph.net
-            experience.add_sightings(net, *beams, self._passable_m, self._driven_m, elapsed_s)
+        beams = ((pose @ sweep.base_from_fan)[:], sweep.step_rad, sweep.free_m, sweep.hit)
+        net = self.site.graph.net
+        experience.add_sightings(net, *beams, self._passable_m, self._driven_m, elapsed_s)
 
     def _look(self, sweep: m.Sweep) -> Array:
         """Localise, and learn from the sweep unless lost. Returns the tiles that changed."""

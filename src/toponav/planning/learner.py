@@ -16,7 +16,7 @@ from toponav.planning.exploration import Explorer, Hope
 from toponav.planning.hierarchical import Hierarchical
 from toponav.planning.multiscale import SharedCosts
 from toponav.planning.propagation import Propagation
-from toponav.planning.risks import Choice, Outlook, choose, edges_of
+from toponav.planning.risks import Choice, Outlook, choose, edges_of, last_resort
 from toponav.planning.search import Ends, Way
 
 PLANNERS: dict[str, Callable[[Graph], Costs]] = {
@@ -51,7 +51,7 @@ def decide(outlook: Outlook, starts: Ends, quest: Quest | None) -> Choice | None
     costs, explorer = outlook.costs, quest.explorer
     if quest.hope is None:
         if (greedy := choose(outlook, starts)) is None:
-            return None
+            return last_resort(outlook, starts)
         quest.hope = explorer.pick(outlook, starts, greedy)
         if len(quest.hope.fast):
             quest.pace = (quest.hope.fast, 1.0)
@@ -62,7 +62,8 @@ def decide(outlook: Outlook, starts: Ends, quest: Quest | None) -> Choice | None
     if quest.hope.is_dashed(costs, quest.since_m):
         quest.hope, quest.pace = Hope(), (NO_EDGES, 1.0)
     with costs.paced(*quest.pace):
-        return choose(replace(outlook, trusted=quest.hope.open), starts)
+        hopeful = replace(outlook, trusted=quest.hope.open)
+        return choose(hopeful, starts) or last_resort(outlook, starts)
 
 
 def _draw_scale(

@@ -18,7 +18,7 @@ from toponav.planning.exploration import Explorer
 from toponav.planning.failures import NoRoute
 from toponav.planning.learner import Quest
 from toponav.planning.progress import Progress
-from toponav.planning.risks import LONGEST_WAIT_S, edges_of
+from toponav.planning.risks import LONGEST_WAIT_S, STAYING_S, edges_of
 from toponav.planning.router import ROUTE_SPACING_M, Plan, Router
 from toponav.planning.stopwatch import Stopwatch
 from toponav.planning.terrain import BLOCK_RADIUS_M, survey
@@ -111,7 +111,7 @@ class Pursuit:
             plan = legs.plan_leg(router, terrain, pose, trip.targets[0], trip.quest, trail)
         except NoRoute as error:
             if incumbent is None:
-                self._wait(trip, pose, str(error), now_s)
+                self._wait(trip, location, str(error), now_s)
             return
         shut = np.array([plan.shut] * (plan.shut >= 0), np.int64)
         trip.awaited = np.concatenate((shut, edges_of(plan.choice.avoided), trip.quest.pace[0]))
@@ -143,25 +143,27 @@ class Pursuit:
         if trip.held_since_s is None or now_s < trip.held_since_s:
             trip.held_since_s = now_s
         in_sight = self.router.view.graph.edges[plan.shut]["seen_m"] >= quest.since_m
-        if now_s - trip.held_since_s >= (LONGEST_WAIT_S if in_sight else _LOOK_S):
+        may_open = self.router.costs.wait_s[plan.shut] <= LONGEST_WAIT_S
+        limit_s = _LOOK_S if not in_sight else LONGEST_WAIT_S if may_open else STAYING_S / 2
+        if now_s - trip.held_since_s >= limit_s:
             quest.banned = np.union1d(quest.banned, self._closed_around(plan.points[-1]))
             quest.banned, trip.held_since_s = np.union1d(quest.banned, [plan.shut]), None
 
-    def _wait(self, trip: Trip, pose: Pose, reason: str, now_s: float) -> None:
+    def _wait(self, trip: Trip, location: Location, reason: str, now_s: float) -> None:
         """Stand still for a while, since what blocks the way may be a person."""
         if trip.stuck_since_s is None or now_s < trip.stuck_since_s:
             self.drop_route(trip, now_s)
             trip.stuck_since_s = now_s
+        pose = location.map_from_base
         ahead = pose.inverse() @ trip.targets[0]
         if reason == failures.NO_WAY and ahead.x < 0 and not trip.turning:
             # A lidar may be blind behind, and never see the way clear.
             yaw_rad, trip.turning = pose.yaw + math.atan2(ahead.y, ahead.x), True
             self.route = Route(now_s, _NO_GOAL, np.array([pose[:2]] * 2), True, yaw_rad)
         trip.planned_s = now_s
-        tally = float(self.router.view.graph.edges["cleared"].sum())
-        if tally != trip.stirred[0] and now_s - trip.stuck_since_s < LONGEST_WAIT_S:
-            trip.stirred = (tally, now_s)  # things in sight are moving, so a way may yet open
-        since_s = max(trip.stuck_since_s, min(trip.stirred[1], trip.stuck_since_s + LONGEST_WAIT_S))
+        if location.busy:  # so a way may yet open
+            trip.busy_s = min(now_s, trip.stuck_since_s + LONGEST_WAIT_S)
+        since_s = max(trip.stuck_since_s, min(trip.busy_s, now_s))
         if now_s - since_s < self._settings.patience_s:
             return
         if not len(trip.blocks):

@@ -20,6 +20,7 @@ from toponav.planning.costs import DOUBTFUL, NO_EDGES, Costs
 from toponav.planning.search import Ends, Way
 
 LONGEST_WAIT_S = 60.0
+STAYING_S = 20.0  # longer than people stand in the way
 _BESIDE_M, _GATE_M = 1.0, 2.0
 _MOST_GATES_AVOIDED = 5
 _TRIFLE_M = 0.5
@@ -85,6 +86,15 @@ def choose(outlook: Outlook, starts: Ends, depth: int = 1) -> Choice | None:
             avoided += (Gate(costs.closed, 0, 1.0, math.inf, True),)
         else:
             return best
+
+
+def last_resort(outlook: Outlook, starts: Ends) -> Choice | None:
+    """With no way worth its wait, return one by any gate not yet watched for long."""
+    costs, edges = outlook.costs, outlook.costs.graph.edges[outlook.costs.closed]
+    staying = (edges["seen_m"] >= outlook.since_m) & (edges["shut_for_s"] >= STAYING_S)
+    with costs.tolled(costs.closed[staying]):
+        way = outlook.way(starts)
+    return way and Choice(way, 0.0, ())
 
 
 def _risk_m(outlook: Outlook, way: Way, gate: Gate, depth: int) -> tuple[float, bool]:

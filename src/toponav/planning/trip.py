@@ -35,7 +35,7 @@ class Trip:
     planned_version: int = -1
     surveyed_version: int = -1
     stuck_since_s: float | None = None
-    stirred: tuple[float, float] = (0.0, -math.inf)  # a tally of cleared edges; when it changed
+    busy_s: float = -math.inf  # when people were last about, while it was stuck
     turning: bool = False  # to face the goal, while there is no route
     lost_since_s: float | None = None
     blocks: Array = field(default_factory=lambda: np.empty((0, 2)))
