@@ -8,6 +8,10 @@ from toponav.geometry import Array
 from toponav.jit import kernel
 
 X, Y, VX, VY, RADIUS, SIGHTINGS, SEEN_S = range(7)  # columns, in the odometry frame
+# A spot on its surface, when that was seen, and whether the spot before it had been left.
+MARK_X, MARK_Y, MARKED_S, LEFT = range(7, 11)
+_COLUMNS = 11
+_MARK_S, _SAME_SPOT_M = 0.29, 0.04
 _MAX_TRACKS = 48
 _REACH_M = 6.0
 _EDGE_M = 0.15  # a step in range that parts two things
@@ -20,7 +24,7 @@ _PERIOD_S = 0.09  # a faster lidar is thinned to this, so that the filter's gain
 
 @kernel
 def no_tracks() -> Array:
-    return np.empty((0, 7))
+    return np.empty((0, _COLUMNS))
 
 
 @kernel
@@ -32,25 +36,30 @@ def track(
     fan: tuple[float, float, float],
     step_rad: float,
 ) -> Array:
-    """Return the tracks (N, 7) after a sweep whose first beam leaves the pose `fan`."""
+    """Return the tracks after a sweep whose first beam leaves the pose `fan`."""
     for k in range(len(tracks)):
         if 0.0 <= now_s - tracks[k, SEEN_S] < _PERIOD_S:
             return tracks
     discs = _discs(free_m, hit, fan, step_rad)
-    after, count = np.zeros((len(tracks) + len(discs), 7)), 0
+    after, count = np.zeros((len(tracks) + len(discs), _COLUMNS)), 0
     for k in range(len(tracks)):
         gap_s = now_s - tracks[k, SEEN_S]
         if not 0.0 < gap_s < _COAST_S:
             continue
-        for column in range(7):
+        for column in range(_COLUMNS):
             after[count, column] = tracks[k, column]
-        _correct(after[count], discs, now_s)
+        row = after[count]
+        i = _correct(row, discs, now_s)
+        if i >= 0 and now_s - row[MARKED_S] > _MARK_S:
+            row[LEFT] = not _still_there(row[MARK_X], row[MARK_Y], free_m, fan, step_rad)
+            row[MARK_X], row[MARK_Y], row[MARKED_S] = discs[i, 3], discs[i, 4], now_s
         count += 1
     for i in range(len(discs)):
         if discs[i, 2] > 0.0 and count < _MAX_TRACKS:
             after[count, X], after[count, Y] = discs[i, 0], discs[i, 1]
             after[count, RADIUS], after[count, SIGHTINGS] = discs[i, 2], 1.0
-            after[count, SEEN_S] = now_s
+            after[count, MARK_X], after[count, MARK_Y] = discs[i, 3], discs[i, 4]
+            after[count, SEEN_S] = after[count, MARKED_S] = now_s
             count += 1
     return after[:count]
 
@@ -61,8 +70,8 @@ def moving(tracks: Array, at_s: float) -> Array:
     movers, count = np.empty((len(tracks), 5)), 0
     for k in range(len(tracks)):
         vx, vy, ahead_s = tracks[k, VX], tracks[k, VY], at_s - tracks[k, SEEN_S]
-        fresh = 0.0 <= ahead_s < 1.0
-        if fresh and tracks[k, SIGHTINGS] >= _SETTLED and vx * vx + vy * vy > _SLOWEST_MPS**2:
+        sure = 0.0 <= ahead_s < 1.0 and tracks[k, SIGHTINGS] >= _SETTLED and tracks[k, LEFT] > 0.0
+        if sure and vx * vx + vy * vy > _SLOWEST_MPS**2:
             movers[count, X] = tracks[k, X] + vx * ahead_s
             movers[count, Y] = tracks[k, Y] + vy * ahead_s
             movers[count, VX], movers[count, VY], movers[count, RADIUS] = vx, vy, tracks[k, RADIUS]
@@ -71,8 +80,8 @@ def moving(tracks: Array, at_s: float) -> Array:
 
 
 @kernel
-def _correct(row: Array, discs: Array, now_s: float) -> None:
-    """Update a track by the disc nearest to where it should be, if any, and use that disc up."""
+def _correct(row: Array, discs: Array, now_s: float) -> int:
+    """Update a track by the disc nearest to where it should be. Return that, now used, or -1."""
     gap_s = now_s - row[SEEN_S]
     x_m, y_m = row[X] + row[VX] * gap_s, row[Y] + row[VY] * gap_s
     best, best_m2 = -1, (0.1 + _FASTEST_MPS * gap_s / min(row[SIGHTINGS], 2.0)) ** 2
@@ -81,7 +90,7 @@ def _correct(row: Array, discs: Array, now_s: float) -> None:
         if miss_m2 < best_m2 and discs[i, 2] > 0.0 and abs(discs[i, 2] - row[RADIUS]) < 0.08:
             best, best_m2 = i, miss_m2
     if best < 0:
-        return
+        return best
     # An alpha-beta filter, whose gains are at first those of a least-squares line.
     row[SIGHTINGS] += 1.0
     n = min(row[SIGHTINGS], 6.0)
@@ -92,13 +101,30 @@ def _correct(row: Array, discs: Array, now_s: float) -> None:
     row[VY] += beta * miss_y_m / gap_s
     row[RADIUS] += 0.3 * (discs[best, 2] - row[RADIUS])
     row[SEEN_S], discs[best, 2] = now_s, 0.0
+    return best
+
+
+@kernel
+def _still_there(
+    x_m: float, y_m: float, free_m: Array, fan: tuple[float, float, float], step_rad: float
+) -> bool:
+    """Return whether beams end on a spot. A crate seems to move as its outline turns, but stays."""
+    range_m = math.hypot(x_m - fan[0], y_m - fan[1])
+    beam = (math.atan2(y_m - fan[1], x_m - fan[0]) - fan[2]) % math.tau / step_rad
+    i = int(beam)
+    if i >= len(free_m):
+        return False
+    before_m, after_m = free_m[i] - range_m, free_m[(i + 1) % len(free_m)] - range_m
+    if abs(before_m - after_m) < 2 * _EDGE_M:
+        return bool(abs(before_m + (after_m - before_m) * (beam - i)) < _SAME_SPOT_M)
+    return bool(min(abs(before_m), abs(after_m)) < _SAME_SPOT_M)
 
 
 @kernel
 def _discs(free_m: Array, hit: Array, fan: tuple[float, float, float], step_rad: float) -> Array:
-    """Return x, y and radius of each small thing that stands clear of what is behind it."""
+    """Return x, y, radius and a spot on each small thing that stands clear of what is behind."""
     beams = len(free_m)
-    discs, count = np.empty((_MAX_TRACKS, 3)), 0
+    discs, count = np.empty((_MAX_TRACKS, 5)), 0
     # All round, go on far enough to finish a thing that lies across the first beam.
     end = beams + beams // 4 if beams * step_rad > math.tau - step_rad / 2 else beams
     first, last, last_m, nearest_m = -1, -1, 0.0, 0.0
@@ -117,7 +143,11 @@ def _discs(free_m: Array, hit: Array, fan: tuple[float, float, float], step_rad:
                 bearing_rad = fan[2] + (first + last) * step_rad / 2
                 discs[count, 0] = fan[0] + (nearest_m + radius_m) * math.cos(bearing_rad)
                 discs[count, 1] = fan[1] + (nearest_m + radius_m) * math.sin(bearing_rad)
+                middle = (first + last) // 2
+                bearing_rad, spot_m = fan[2] + middle * step_rad, float(free_m[middle % beams])
                 discs[count, 2] = radius_m
+                discs[count, 3] = fan[0] + spot_m * math.cos(bearing_rad)
+                discs[count, 4] = fan[1] + spot_m * math.sin(bearing_rad)
                 count += 1
             first = -1
         last, last_m, nearest_m = k, range_m, min(nearest_m, range_m)
