@@ -167,7 +167,7 @@ class TrainSettings(Model):
         None, description="scratch, learned, or an .onnx file. Default: learned with --robot."
     )
     parts: Annotated[tuple[str, ...], BeforeValidator(_parts)] = Field(
-        "double,n-step",
+        "rainbow",
         validate_default=True,
         description=f"none, rainbow, or some of {', '.join(PARTS)}, joined by commas.",
     )

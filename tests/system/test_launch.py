@@ -1,4 +1,4 @@
-"""Both launch files, under the real launch system."""
+"""The launch files, under the real launch system."""
 
 import os
 from pathlib import Path
@@ -36,6 +36,19 @@ def simulation(peer, monkeypatch):
 @launch_pytest.fixture
 def robot(peer, monkeypatch, tmp_path):
     return including("robot.launch.py", peer, monkeypatch, memory=str(tmp_path))
+
+
+@launch_pytest.fixture
+def training(peer, monkeypatch, tmp_path):
+    given = {"out": str(tmp_path / "a run"), "steps": "16", "courses": "1", "parts": "none"}
+    return including("train.launch.py", peer, monkeypatch, **given)
+
+
+@pytest.mark.launch(fixture=training)
+def test_train_launch_trains(tmp_path, peer):
+    pytest.importorskip("torch")
+    peer.wait((tmp_path / "a run" / "report.html").exists)
+    assert (tmp_path / "a run" / "checkpoint.safetensors").exists()
 
 
 @pytest.mark.launch(fixture=simulation)

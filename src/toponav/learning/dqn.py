@@ -29,6 +29,7 @@ class Config:
     batch: int = 64
     capacity: int = 200_000
     warm_up: int = 1_000  # steps stored before learning
+    refill: int = 10_000  # the same for a trained network, which would overfit so few
     learning_rate: float = 5e-3
     halving: int = 5_000  # updates after which learning rate and exploration have halved
     epsilon: float = 0.2  # without noisy
@@ -67,7 +68,7 @@ class DQN:
         self._optimiser = torch.optim.Adam([self._flat["online"]], eps=1e-5, fused=True)
         steps = config.steps if "n-step" in parts else 1
         self.replay = Replay(config.capacity, envs, layout.size, steps, config.gamma)
-        self.updates = 0
+        self.updates, self._warm_up = 0, config.warm_up
 
     @property
     def _decay(self) -> float:
@@ -87,7 +88,7 @@ class DQN:
     def learn(self) -> float | None:
         """Make one update, once there is enough to replay, and return its loss."""
         config, weights = self.config, self._flat["online"]
-        if self.replay.count < config.warm_up:
+        if self.replay.count < self._warm_up:
             return None
         slots, on_host = self.replay.sample(config.batch, self._rng)
         batch = Batch(*(part.to(self._device) for part in on_host))
@@ -117,7 +118,7 @@ class DQN:
         """Take over a trained network's weights, and go on gently."""
         for network in self._networks.values():
             network.load_state_dict({**network.state_dict(), **weights})
-        self.updates = 20 * self.config.halving
+        self.updates, self._warm_up = 20 * self.config.halving, self.config.refill
 
     def state(self) -> dict[str, Tensor]:
         """Return all that `restore` needs. What was there to replay is left out."""
@@ -127,11 +128,17 @@ class DQN:
         return {name: value.detach().cpu().clone() for name, value in state.items()}
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
+        """Raises KeyError or ValueError for what is not the state of such a network."""
+        for name, value in state.items():
+            shape = () if name in ("updates", "adam.step") else self._flat["online"].shape
+            if value.shape != shape or not value.isfinite().all():
+                raise ValueError(f"{name} does not fit")
         for name, weights in self._flat.items():
             weights.copy_(state[name])
         adam = {name[5:]: value for name, value in state.items() if name.startswith("adam.")}
         self._optimiser.load_state_dict({**self._optimiser.state_dict(), "state": {0: adam}})
         self.updates = int(state["updates"])
+        self._warm_up = min(max(self.updates, self.config.warm_up), self.config.refill)
 
 
 def _flatten(network: QNetwork) -> Tensor:

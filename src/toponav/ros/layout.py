@@ -12,7 +12,7 @@ from typing import Literal
 from toponav.mapping.prior import load_prior
 from toponav.robot import load_robot
 from toponav.ros import interfaces
-from toponav.settings import EvalSettings, RobotSettings, Settings
+from toponav.settings import EvalSettings, RobotSettings, Settings, TrainSettings
 
 Mode = Literal["robot", "sim", "stepped"]
 OWN_TF = ("--ros-args", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static")
@@ -79,6 +79,13 @@ def for_sim(settings: EvalSettings) -> Layout:
     if os.environ.get("ROS_DISTRO") == "humble":
         environment["ROS_LOCALHOST_ONLY"] = "1"
     return Layout(commands, _ROUTES_OFF_THIS_HOST, environment)
+
+
+def for_training(settings: TrainSettings) -> Layout:
+    given = settings.model_dump(mode="json", exclude_defaults=True, exclude={"parts"})
+    given["parts"] = ",".join(settings.parts) or "none"
+    options = [f"--{name}={value}" for name, value in given.items()]
+    return Layout({"train": [sys.executable, "-m", "toponav", "train", *options]})
 
 
 def _stack(settings: RobotSettings, mode: Mode) -> dict[str, list[str]]:

@@ -1,6 +1,6 @@
 """One drive along a course: what the robot senses, what it is offered, and what it earns.
 
-It calls the stages' kernels from two of its own, since calls from Python would take a fifth longer.
+It calls the stages' kernels from a few of its own, since each call from Python costs time.
 """
 
 from __future__ import annotations
@@ -9,11 +9,14 @@ import math
 
 import numpy as np
 
-from toponav.control import guard, movers
+from toponav.control import movers
 from toponav.control.arcs import LANE_M
 from toponav.control.braking import InFlight, State, can_stop
+from toponav.control.giving_way import give_way
+from toponav.control.guard import MARGIN_M
 from toponav.control.local_path import local_path, look_ahead
 from toponav.control.observation import DECISION_PERIOD_S, HANDOVER_M, observe
+from toponav.control.pilot import Velocity
 from toponav.geometry import Array, Pose
 from toponav.jit import kernel
 from toponav.polyline import locate
@@ -62,19 +65,19 @@ class Episode:
             "guarded": self._guarded / self._steps,
         }
 
-    def command(self, arc: int) -> tuple[float, float]:
-        """Return an arc's command, or a stop if the guard would not pass it."""
-        body, before, points = self._body, self._command, self._known[0]
-        speed_mps, rate_radps = command = tuple(self._commands[arc].tolist())
+    def command(self, arc: int) -> Velocity:
+        """Return what becomes of an arc's command on its way to the wheels."""
+        body, before, (points, _, tracks) = self._body, self._command, self._known
+        speed_mps, rate_radps = wanted = tuple(self._commands[arc].tolist())
+        at_s = self._now_s + body.delay_s
+        command, stopped = _vet(body, points, tracks, self._delayed, wanted, at_s)
+        self._guarded += stopped
         self._cost = (
             0.4 * abs(speed_mps - before[0]) / body.speed_mps
             + abs(rate_radps - before[1]) / body.yaw_rate_radps
             + _LANE_COSTS[arc]
+            + stopped
         )
-        if command != _STOP and not can_stop(
-            body, points, self._delayed, command, DECISION_PERIOD_S, guard.MARGIN_M
-        ):
-            command, self._cost, self._guarded = _STOP, self._cost + 1.0, self._guarded + 1
         self._command = command
         self._in_flight.add(self._now_s, command)
         return command
@@ -127,6 +130,17 @@ class Episode:
             now_s,
             body.delay_s,
         )
+
+
+@kernel
+def _vet(
+    body: Body, points: Array, tracks: Array, state: State, wanted: Velocity, at_s: float
+) -> tuple[Velocity, bool]:
+    """Give way to people. Return the command, and whether the guard has made a stop of it."""
+    command = give_way(body, tracks, state, wanted, at_s)
+    if command == _STOP or can_stop(body, points, state, command, DECISION_PERIOD_S, MARGIN_M):
+        return command, False
+    return _STOP, True
 
 
 @kernel
