@@ -1,6 +1,6 @@
 """`RoutePlanner` beside scikit-image's grid search, on public maps.
 
-python -m benchmarks.routes MAPS_FOLDER [--seeds 3] [--routes 20] [--planner NAME]
+python -m benchmarks.routes MAPS_FOLDER [--seeds 3] [--routes 30] [--planner NAME]
 """
 
 import argparse
@@ -62,7 +62,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("maps", type=Path, help="a folder with one folder for each map")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--routes", type=int, default=20)
+    parser.add_argument("--routes", type=int, default=30)
     parser.add_argument("--planner", default="hierarchical")
     parser.add_argument("--only", default="", help="part of a map's name")
     arguments = parser.parse_args()

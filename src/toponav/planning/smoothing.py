@@ -10,7 +10,6 @@ from toponav.planning.terrain import Terrain, cost_up_to_m, line_cost_m
 
 _FINEST_M = 0.15
 _LONGEST_CUT_M = 30.0  # bounds the work on a long route
-_PASSES = 4
 _SAMPLING = 1.0003  # sampling alone makes equal costs differ by this much
 _BLOCKED_M = 1e3  # what a stretch through a block counts as, so that any way round is better
 
@@ -18,9 +17,9 @@ _BLOCKED_M = 1e3  # what a stretch through a block counts as, so that any way ro
 @kernel
 def smooth(terrain: Terrain, points: Array) -> Array:
     """Return the corners of a route with the same ends as the polyline `points` (N, 2)."""
-    for k in range(_PASSES):  # from each end in turn, since a greedy cut overshoots corners
+    for k in range(3):  # from each end in turn, since a greedy cut overshoots corners
         points = _cut_backwards(terrain, points, k > 0)
-    return points
+    return points[::-1].copy()
 
 
 @leaf
