@@ -1,14 +1,18 @@
 """How much of the gap between the shortest route and an oracle the planners close, in PyBullet.
 
-python -m benchmarks.learning [--sites 20] [--first-seed 1000] [--planners multiscale ...]
+python -m benchmarks.learning [--sites 20] [--first-seed 1000] [--jobs 2]
 
 Each run is kept in `--runs`, so the benchmark resumes where it stopped. Delete that to start anew.
 """
 
 import argparse
+import functools
 import itertools
 import json
 import logging
+import multiprocessing
+from collections import Counter
+from operator import methodcaller
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +23,7 @@ from toponav.planning.learner import PLANNERS
 from toponav.robot import load_robot
 from toponav.settings import Settings
 
+DEFAULT = Settings.model_fields["planner"].default
 LEAST_GAP = 1.25
 SETTLED = range(10, 30)
 # Troubles leave after trip 30 of one run, and arrive after trip 20 of another.
@@ -82,45 +87,65 @@ def total_s(run, trips=None):
     return sum(run["time_s"][trips.start : trips.stop] if trips else run["time_s"])
 
 
-def spread(values):
-    return " | ".join(f"{value:.1%}" for value in np.percentile(values, (0, 25, 50, 75, 100)))
+def troubled(seed, robot, folder):
+    """Return a site where the shortest route is slow enough, or None."""
+    # Driving is dear, so sites that clearly have no such gap are passed over without it.
+    if rough_gap(site(seed)) < LEAST_GAP:
+        return None
+    found = Site(seed, robot, folder)
+    return found if total_s(found.shortest) >= LEAST_GAP * total_s(found.oracle) else None
+
+
+def show(name, values):
+    quartiles = " | ".join(f"{value:.1%}" for value in np.percentile(values, (0, 25, 50, 75, 100)))
+    print(f"| {name} | {len(values)} | {np.mean(values):.1%} | {quartiles} |", flush=True)
+
+
+def compare(pool, sites, planners, fewer):
+    usual, best = np.array([(total_s(s.shortest), total_s(s.oracle)) for s in sites]).T
+    print("| What | Sites | Mean | Least | Quartile | Median | Quartile | Most |")
+    print("|---" * 8 + "|")
+    show("Shortest route, over the oracle", usual / best - 1)
+
+    def gap_closed(planner, count, trips):
+        runs = pool.map(methodcaller("learner", planner, trips), sites[:count], 1)
+        times = [total_s(run, SETTLED) for run in runs]
+        show(f"Gap closed by `{planner}`", (usual[:count] - times) / (usual - best)[:count])
+
+    gap_closed(DEFAULT, len(sites), BETTER.stop)
+    pairs = np.array(pool.map(methodcaller("changes", DEFAULT), sites, 1))
+    names = ("No troubles: over the shortest route", "After they come", "After they go")
+    for name, over in zip(names, (pairs[..., 0] / pairs[..., 1] - 1).T, strict=True):
+        show(name, over)
+    for planner in planners:
+        gap_closed(planner, fewer, BETTER.stop if planner == DEFAULT else SETTLED.stop)
 
 
 def main():
-    default = Settings.model_fields["planner"].default
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sites", type=int, default=20)
+    parser.add_argument("--compare-on", type=int, default=20, help="sites for the other planners")
     parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--planners", nargs="+", default=list(PLANNERS))
+    parser.add_argument("--planners", nargs="*", default=list(PLANNERS))
     parser.add_argument("--robot", default="turtlebot4")
-    parser.add_argument("--no-changes", action="store_true")
+    parser.add_argument("--jobs", type=int)
     parser.add_argument("--runs", type=Path, default=Path("out/learning"))
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     arguments.runs.mkdir(parents=True, exist_ok=True)
-    # Driving is dear, so sites that clearly have no such gap are passed over without it.
-    seeds = (s for s in itertools.count(arguments.first_seed) if rough_gap(site(s)) >= LEAST_GAP)
-    made = (Site(seed, arguments.robot, arguments.runs) for seed in seeds)
-    troubled = (s for s in made if total_s(s.shortest) >= LEAST_GAP * total_s(s.oracle))
-    sites = list(itertools.islice(troubled, arguments.sites))
-    usual, best = np.array([(total_s(s.shortest), total_s(s.oracle)) for s in sites]).T
+    make = functools.partial(troubled, robot=arguments.robot, folder=arguments.runs)
+    with multiprocessing.Pool(arguments.jobs) as pool:
+        made = pool.imap(make, range(arguments.first_seed, arguments.first_seed + 10_000))
+        sites = list(itertools.islice(filter(None, made), arguments.sites))
     print(f"Sites: {[s.seed for s in sites]}\n")
-    print("| What | All sites | Least | Quartile | Median | Quartile | Most |\n" + "|---" * 7 + "|")
-    over = usual / best - 1
-    print(f"| Shortest route over the oracle | {over.mean():.1%} | {spread(over)} |")
-    for planner in arguments.planners:
-        whole = planner == default and not arguments.no_changes
-        runs = [s.learner(planner, BETTER.stop if whole else SETTLED.stop) for s in sites]
-        closed = (usual - [total_s(run, SETTLED) for run in runs]) / (usual - best)
-        print(f"| Gap closed by `{planner}` | {closed.mean():.1%} | {spread(closed)} |", flush=True)
-    if not arguments.no_changes:
-        pairs = np.array([s.changes(default) for s in sites])
-        names = ("No troubles: over the shortest route", "After they come", "After they go")
-        for name, over in zip(names, (pairs[..., 0] / pairs[..., 1] - 1).T, strict=True):
-            print(f"| {name} | {over.mean():.1%} | {spread(over)} |")
-    paths = [path for s in sites for path in arguments.runs.glob(f"{arguments.robot}-{s.seed}-*n")]
-    outcomes = [word for path in paths for word in json.loads(path.read_text())["outcomes"]]
-    print("\nOutcomes of all runs:", {word: outcomes.count(word) for word in set(outcomes)})
+    with multiprocessing.Pool(arguments.jobs) as pool:
+        compare(pool, sites, arguments.planners, arguments.compare_on)
+    outcomes = Counter()
+    for s in sites:
+        for path in arguments.runs.glob(f"{arguments.robot}-{s.seed}-*.json"):
+            who = path.stem.split("-")[2]
+            outcomes.update((who, word) for word in json.loads(path.read_text())["outcomes"])
+    print("\nOutcomes:", dict(sorted(outcomes.items())))
 
 
 if __name__ == "__main__":
