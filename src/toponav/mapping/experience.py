@@ -207,7 +207,9 @@ def _adopt_history(net: Net, e: int) -> None:
                 (c["x"] + d["x"]) / 2, (c["y"] + d["y"]) / 2, a["x"], a["y"], b["x"], b["y"]
             ),
         )
-        if gap_m < _SAME_DOOR_M and old["watched_s"] > edge["watched_s"]:
+        # One that is open while the other is shut goes round whatever is there.
+        alike = old["state"] == edge["state"] and gap_m < _SAME_DOOR_M
+        if alike and old["watched_s"] > edge["watched_s"]:
             edge["sightings"], edge["seen_m"] = old["sightings"], old["seen_m"]
             edge["watched_s"], edge["cleared"] = old["watched_s"], old["cleared"]
             edge["changed"] = True

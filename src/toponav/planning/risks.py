@@ -24,7 +24,7 @@ STAYING_S = 20.0  # longer than people stand in the way
 _BESIDE_M, _GATE_M = 1.0, 2.0
 _MOST_GATES_AVOIDED = 5
 _TRIFLE_M = 0.5
-_DEAD_END_M = 200.0  # what a gate risks when there is no other way
+_DEAD_END_M = 40.0  # what a gate risks when there is no other way
 
 
 class Gate(NamedTuple):
@@ -74,11 +74,15 @@ def choose(outlook: Outlook, starts: Ends, depth: int = 1) -> Choice | None:
             way = outlook.way(starts)
             if way is None or (best and way.cost_m >= best.cost_m):
                 return best
-            risks = [(*_risk_m(outlook, way, gate, depth), gate) for gate in _gates(outlook, way)]
-        choice = Choice(way, sum(risk[0] for risk in risks), avoided)
+            total_m, options = 0.0, []
+            for gate in reversed(list(_gates(outlook, way))):
+                risk_m, avoidable = _risk_m(outlook, way, gate, total_m, depth)
+                total_m += risk_m
+                options += [(risk_m, gate)] * avoidable
+        choice = Choice(way, total_m, avoided)
         if choice.cost_m < (best.cost_m if best else math.inf):
             best = choice
-        if not (options := [(risk_m, gate) for risk_m, avoidable, gate in risks if avoidable]):
+        if not options:
             return best
         if len(avoided) < _MOST_GATES_AVOIDED:
             avoided += (max(options, key=lambda option: option[0])[1],)
@@ -97,7 +101,9 @@ def last_resort(outlook: Outlook, starts: Ends) -> Choice | None:
     return way and Choice(way, 0.0, ())
 
 
-def _risk_m(outlook: Outlook, way: Way, gate: Gate, depth: int) -> tuple[float, bool]:
+def _risk_m(
+    outlook: Outlook, way: Way, gate: Gate, later_m: float, depth: int
+) -> tuple[float, bool]:
     """Return what trying a gate is expected to add, and whether a way round is worth seeking."""
     if gate.odds * gate.wait_m < _TRIFLE_M:
         return gate.odds * gate.wait_m, False
@@ -109,7 +115,10 @@ def _risk_m(outlook: Outlook, way: Way, gate: Gate, depth: int) -> tuple[float, 
     if gate.seen:
         return gate.wait_m, around is not None
     through = outlook.way(sight)
-    regret_m = max(around.cost_m - through.cost_m, 0.0) if around and through else _DEAD_END_M
+    regret_m = _DEAD_END_M
+    if around and through:  # the risks of later gates count on both sides or on neither
+        later_m = min(later_m, around.risk_m) if isinstance(around, Choice) else 0.0
+        regret_m = max(around.cost_m - through.cost_m - later_m, 0.0)
     return gate.odds * min(gate.wait_m, regret_m), around is not None
 
 
