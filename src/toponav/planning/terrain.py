@@ -140,6 +140,21 @@ def cost_up_to_m(
 
 
 @kernel
+def _roomier(terrain: Terrain, x_m: float, y_m: float) -> tuple[float, float]:
+    """Return the clearest of a point and those around it, unless it is clear enough."""
+    best_m, best_xy = probe(terrain.field, x_m, y_m)[0], (x_m, y_m)
+    step_m = terrain.comfortable_m - best_m
+    for k in range(8 if step_m > 0.0 else 0):
+        px = x_m + step_m * math.cos(k * math.tau / 8)
+        py = y_m + step_m * math.sin(k * math.tau / 8)
+        clearance_m = probe(terrain.field, px, py)[0]
+        # Only a step straight away from a wall, and not one out of a doorway, gains this much.
+        if clearance_m > max(best_m, terrain.comfortable_m - 0.25 * step_m):
+            best_m, best_xy = clearance_m, (px, py)
+    return best_xy
+
+
+@kernel
 def edge_costs_m(terrain: Terrain, net: Net, ids: Array) -> Array:
     """Return what edges cost when they are open."""
     costs_m = np.empty(len(ids))
@@ -148,7 +163,12 @@ def edge_costs_m(terrain: Terrain, net: Net, ids: Array) -> Array:
         a, b = net.nodes[edge["a"]], net.nodes[edge["b"]]
         costs_m[k] = math.hypot(b["x"] - a["x"], b["y"] - a["y"])
         if edge["state"] == OPEN:
+            # A node born beside something that has since gone may hug a wall. Routes will not.
+            ax_m, ay_m = _roomier(terrain, a["x"], a["y"])
+            bx_m, by_m = _roomier(terrain, b["x"], b["y"])
+            eased_m = max(line_cost_m(terrain, ax_m, ay_m, bx_m, by_m, -math.inf), costs_m[k])
             costs_m[k] = line_cost_m(terrain, a["x"], a["y"], b["x"], b["y"], -math.inf)
+            costs_m[k] = min(costs_m[k], eased_m)
     return costs_m
 
 
