@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from toponav.geometry import Array
-from toponav.mapping.field import Field
 from toponav.planning.costs import Costs
 from toponav.planning.dead_ends import best_dead_end
 from toponav.planning.learner import Quest
-from toponav.planning.risks import LONGEST_WAIT_S, Choice, Outlook, at, choose
+from toponav.planning.risks import LONGEST_WAIT_S, Choice, at, choose
+from toponav.planning.scene import Point, Scene
 from toponav.planning.search import Ends
 from toponav.polyline import segment_gap_m
 
 _COVERS_M = 0.8
+_THERE_M = 0.9  # more than the planner leaves of a route that ends before the goal
 _MOST_HOPES, _CLOSE_M, _NEARNESS = 200, 4.0, 3.0
 _LEAST_SAVING = 0.2  # of the trip, through a dead end
 _LEAST_AGE_TRIPS = 4.0
@@ -28,7 +27,7 @@ class Errand(NamedTuple):
     shut: int = -1  # the closed edge to wait at, if that is what it is
 
 
-def covered_goal(costs: Costs, goal_xy: tuple[float, float], quest: Quest) -> Errand | None:
+def covered_goal(costs: Costs, goal_xy: Point, quest: Quest) -> Errand | None:
     """Return where to see a goal that something stood on, unless that is known to be staying."""
     graph = costs.graph
     for e in np.setdiff1d(costs.closed, quest.banned).tolist():
@@ -45,35 +44,44 @@ def covered_goal(costs: Costs, goal_xy: tuple[float, float], quest: Quest) -> Er
     return None
 
 
-def last_hopes(costs: Costs, here_xy: tuple[float, float], goal_xy: tuple[float, float]) -> Ends:
-    """Return places close by or where things come and go, the nearer the goal the better.
+def to_last_hope(
+    scene: Scene, starts: Ends, here_xy: Point, goal_xy: Point, quest: Quest
+) -> Choice | None:
+    """Return a way to a place close by or where things come and go, as near the goal as can be.
 
     When there seems to be no way, someone may have been standing in a doorway never yet seen clear.
     """
-    edges, xy_m = costs.graph.edges, costs.graph.node_xy
+    if quest.searched:
+        return None
+    edges, xy_m = scene.costs.graph.edges, scene.costs.graph.node_xy
     close = np.flatnonzero(np.hypot(*(xy_m - here_xy).T) < _CLOSE_M)
     nodes = np.union1d(edges["a"][edges["cleared"] > 0], close)
     gaps_m = np.hypot(*(xy_m[nodes] - goal_xy).T)
     nearest = np.argsort(gaps_m, kind="stable")[:_MOST_HOPES]
-    return nodes[nearest], _NEARNESS * gaps_m[nearest]
+    choice = choose(scene.towards((nodes[nearest], _NEARNESS * gaps_m[nearest])), starts)
+    quest.searched = choice is not None and len(choice.way.nodes) == 1
+    return None if quest.searched else choice
 
 
-def dead_end_to_see(
-    field: Field,
-    outlook: Outlook,
-    towards: Callable[[Ends], Outlook],
-    values_m: Callable[[], tuple[Array, ...]],
-    starts: Ends,
-    greedy: Choice,
-    quest: Quest,
-) -> int:
+def to_viewpoint(scene: Scene, starts: Ends, here_xy: Point, quest: Quest) -> Choice | None:
+    if quest.viewpoint < 0:
+        return None
+    there_xy = scene.costs.graph.nodes[["x", "y"]][quest.viewpoint].item()
+    detour = choose(scene.towards(at(quest.viewpoint)), starts)
+    if not detour or math.dist(here_xy, there_xy) < _THERE_M:
+        quest.viewpoint, detour = -1, None
+    return detour
+
+
+def dead_end_to_see(scene: Scene, starts: Ends, goals: Ends, greedy: Choice, quest: Quest) -> int:
     """Return a node from which to see a dead end that is due for a look, or -1."""
-    graph, trip_m = outlook.costs.graph, max(greedy.cost_m, 1.0)
+    graph, trip_m = scene.costs.graph, max(greedy.cost_m, 1.0)
     if not quest.explorer.may_doubt_walls(trip_m):
         return -1
-    from_start_m, to_goal_m = values_m()
+    field, outlook = scene.terrain.field, scene.towards(goals)
+    from_start_m, to_goal_m = scene.values_m(starts), scene.values_m(goals)
     node = best_dead_end(field, graph.net, from_start_m, to_goal_m, (1 - _LEAST_SAVING) * trip_m)
-    if node < 0 or not (there := choose(towards(at(node)), starts)):
+    if node < 0 or not (there := choose(scene.towards(at(node)), starts)):
         return -1
     edges = graph.edges
     seen_m = edges["seen_m"][(edges["a"] == node) | (edges["b"] == node)].max(initial=0.0)
@@ -82,7 +90,7 @@ def dead_end_to_see(
     last = len(there.way.nodes) - 1
     # One node further, since an obstacle takes a few scans to be seen through.
     viewpoint = int(there.way.nodes[min(outlook.first_sight(there.way, last) + 1, last)])
-    going, back = choose(towards(at(viewpoint)), starts), choose(outlook, at(viewpoint))
+    going, back = choose(scene.towards(at(viewpoint)), starts), choose(outlook, at(viewpoint))
     cost_m = going.cost_m + back.cost_m - trip_m if going and back else math.inf
     worthwhile = viewpoint < len(graph.nodes)
     return viewpoint if worthwhile and quest.explorer.doubts_wall(cost_m, age_m, trip_m) else -1

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from toponav.geometry import Array, Pose, resample
-from toponav.mapping.field import FORBIDDEN, TILE, line_clearance_m
+from toponav.mapping.field import FORBIDDEN
 from toponav.mapping.graph import CLOSED, Graph
 from toponav.mapping.itm import MATCH_SPACINGS
 from toponav.mapping.view import SiteView
@@ -18,12 +17,19 @@ from toponav.messages import MapUpdate
 from toponav.planning import failures, unseen
 from toponav.planning import terrain as ground
 from toponav.planning.costs import NO_EDGES, Costs
-from toponav.planning.errands import Errand, covered_goal, dead_end_to_see, last_hopes
+from toponav.planning.errands import (
+    Errand,
+    covered_goal,
+    dead_end_to_see,
+    to_last_hope,
+    to_viewpoint,
+)
 from toponav.planning.failures import NoRoute
 from toponav.planning.learner import Quest, decide
 from toponav.planning.paint import EVEN, left_m, paint
-from toponav.planning.propagation import NO_ENDS, NO_FRONTIERS, Frontiers, Propagation, best_way
-from toponav.planning.risks import Choice, Outlook, at, choose, edges_of
+from toponav.planning.propagation import NO_FRONTIERS
+from toponav.planning.risks import Choice, at, edges_of
+from toponav.planning.scene import Point, Scene
 from toponav.planning.search import Ends, Way
 from toponav.planning.smoothing import smooth
 from toponav.robot import Body
@@ -32,8 +38,6 @@ ROUTE_SPACING_M = 0.1
 GOAL_SHIFT_M = 0.2  # how far a goal too near a wall may be moved
 _START_SHIFT_M, _ZONE_EXIT_M = 0.6, 0.9
 _HAZARD_MARGIN_M = 0.2  # beside the flanks
-_THERE_M = 0.9  # more than the planner leaves of a route that ends before the goal
-_SIGHT_M, _RAY_M = 6.0, 0.05
 _NO_POINTS: Array = np.empty((0, 2))
 
 
@@ -84,9 +88,8 @@ class Router:
 
     def values_s(self, goal: Pose) -> Array:
         """Return every node's expected seconds to a goal, were all doubtful edges open."""
-        terrain, ways = self.terrain(), self._ways()
-        goals, frontiers = self._attach_goal(terrain, goal[:2]), self._frontiers(terrain)
-        value_m, _ = best_way(terrain, ways, frontiers, self.costs.cost_m, NO_ENDS, goals)
+        scene = self._scene(self.terrain())
+        value_m = scene.values_m(scene.attach_goal(goal[:2]), scene.frontiers)
         return value_m[: len(self.view.graph.nodes)] / self._body.speed_mps
 
     def plan(
@@ -105,46 +108,45 @@ class Router:
         costs, terrain = self.costs, terrain._replace(slowness=self._floor())
         last, errand = self._clear_goal(terrain, goal, quest)
         first, failure = self._clear_start(terrain, start)
-        goals = errand.goals if errand else self._attach_goal(terrain, last)
-        since_m, straight_m = quest.since_m if quest else math.inf, math.dist(first, last)
-        towards = functools.partial(
-            self._outlook, terrain, self._frontiers(terrain), straight_m, since_m
+        scene = self._scene(terrain)
+        scene.since_m, scene.straight_m = (
+            quest.since_m if quest else math.inf,
+            math.dist(first, last),
         )
-        lead_in, starts = np.array([first]), unseen.attach(terrain, self._ways(), *first)
-        banned, outlook = quest.banned if quest else costs.closed, towards(goals)
+        starts, goals = scene.attach(first), errand.goals if errand else scene.attach_goal(last)
+        lead_in, banned = np.array([first]), quest.banned if quest else costs.closed
         with costs.tolled(*ground.edge_tolls_m(terrain, self.view.graph.net)), costs.tolled(banned):
             begins = quest is not None and quest.hope is None
-            choice = decide(outlook, starts, quest)
-            if choice and quest and not errand:
-                if begins and not quest.explores:
-                    values_m = functools.partial(self._values_m, terrain, starts, goals)
-                    quest.viewpoint = dead_end_to_see(
-                        terrain.field, outlook, towards, values_m, starts, choice, quest
-                    )
-                if detour := self._to_viewpoint(towards, starts, first, quest):
-                    choice, errand = detour, Errand(at(quest.viewpoint))
+            choice = decide(scene.towards(goals), starts, quest)
             if not choice:
                 if (line_m := ground.line_cost_m(terrain, *first, *last, terrain.passable_m)) < 1e9:
                     choice = Choice(Way(line_m, NO_EDGES, NO_EDGES), 0.0, ())
-                elif way_out := self._back_out(terrain, outlook, start, trail, quest):
+                elif way_out := self._back_out(scene, goals, start, trail, quest):
                     lead_in, choice = way_out
-                elif (
-                    quest
-                    and not errand
-                    and (choice := self._to_last_hope(towards, starts, (first, last), quest))
-                ):
+                elif errand:
+                    raise NoRoute(failures.GOAL_OCCUPIED)
+                elif quest and (choice := to_last_hope(scene, starts, first, last, quest)):
                     errand = Errand(at(choice.way.nodes[-1]))
                 else:
-                    raise NoRoute(failures.GOAL_OCCUPIED if errand else failure)
-        if quest and len(quest.pace[0]):
-            with costs.paced(*quest.pace):
-                terrain = terrain._replace(slowness=self._floor(edges_of(choice.avoided)))
-        elif choice.avoided:
-            terrain = terrain._replace(slowness=self._floor(edges_of(choice.avoided)))
-        return self._smoothed(terrain, np.concatenate(([start[:2]], lead_in)), choice, last, errand)
+                    raise NoRoute(failure)
+            elif quest and not errand:
+                if begins and not quest.explores:
+                    quest.viewpoint = dead_end_to_see(scene, starts, goals, choice, quest)
+                if detour := to_viewpoint(scene, starts, first, quest):
+                    choice, errand = detour, Errand(at(quest.viewpoint))
+        if choice.avoided or (quest and len(quest.pace[0])):
+            with costs.paced(*(quest.pace if quest else (NO_EDGES, 1.0))):
+                scene.terrain = terrain._replace(slowness=self._floor(edges_of(choice.avoided)))
+        return self._smoothed(scene, np.concatenate(([start[:2]], lead_in)), choice, last, errand)
 
-    def _ways(self) -> unseen.Ways:
-        return unseen.Ways(self.view.graph.net, self.view.tiles, self._reach_m)
+    def _scene(self, terrain: ground.Terrain) -> Scene:
+        ways = unseen.Ways(self.view.graph.net, self.view.tiles, self._reach_m)
+        frontiers = NO_FRONTIERS
+        if self._all_seen_at != self.view.version:
+            frontiers = unseen.frontiers(terrain, ways)
+            if not len(terrain.blocks) and frontiers[0].max(initial=-1) < 0:
+                self._all_seen_at, frontiers = self.view.version, NO_FRONTIERS
+        return Scene(self.costs, terrain, ways, frontiers, self._body.speed_mps)
 
     def _floor(self, avoided: Array = NO_EDGES) -> Array:
         costs, graph = self.costs, self.view.graph
@@ -154,7 +156,7 @@ class Router:
 
     def _clear_goal(
         self, terrain: ground.Terrain, goal: Pose, quest: Quest | None
-    ) -> tuple[tuple[float, float], Errand | None]:
+    ) -> tuple[Point, Errand | None]:
         """Return a drivable point at the goal, or else the goal and where to see it from."""
         if ground.cell_at(terrain.field, goal.x, goal.y) == FORBIDDEN:
             raise NoRoute(failures.GOAL_FORBIDDEN)
@@ -165,7 +167,7 @@ class Router:
             return goal[:2], errand
         raise NoRoute(failures.GOAL_OCCUPIED)
 
-    def _clear_start(self, terrain: ground.Terrain, start: Pose) -> tuple[tuple[float, float], str]:
+    def _clear_start(self, terrain: ground.Terrain, start: Pose) -> tuple[Point, str]:
         """Return a drivable point at the start, and the reason to give if no way leads from it."""
         in_zone = ground.cell_at(terrain.field, start.x, start.y) == FORBIDDEN
         shift_m = _ZONE_EXIT_M if in_zone else _START_SHIFT_M
@@ -176,86 +178,10 @@ class Router:
             raise NoRoute(failures.START_FORBIDDEN)
         return (start.x, start.y), failures.START_OCCUPIED
 
-    def _values_m(self, terrain: ground.Terrain, *ends: Ends) -> tuple[Array, ...]:
-        ways, cost_m = self._ways(), self.costs.cost_m
-        return tuple(best_way(terrain, ways, NO_FRONTIERS, cost_m, NO_ENDS, e)[0] for e in ends)
-
-    def _to_viewpoint(
-        self,
-        towards: Callable[[Ends], Outlook],
-        starts: Ends,
-        here: tuple[float, float],
-        quest: Quest,
-    ) -> Choice | None:
-        if quest.viewpoint < 0:
-            return None
-        there = self.view.graph.nodes[["x", "y"]][quest.viewpoint].item()
-        detour = choose(towards(at(quest.viewpoint)), starts)
-        if not detour or math.dist(here, there) < _THERE_M:
-            quest.viewpoint, detour = -1, None
-        return detour
-
-    def _to_last_hope(
-        self,
-        towards: Callable[[Ends], Outlook],
-        starts: Ends,
-        ends_xy: tuple[tuple[float, float], tuple[float, float]],
-        quest: Quest,
-    ) -> Choice | None:
-        choice = (
-            None if quest.searched else choose(towards(last_hopes(self.costs, *ends_xy)), starts)
-        )
-        quest.searched |= choice is not None and len(choice.way.nodes) == 1
-        return None if quest.searched else choice
-
-    def _frontiers(self, terrain: ground.Terrain) -> Frontiers:
-        if self._all_seen_at == self.view.version:
-            return NO_FRONTIERS
-        frontiers = unseen.frontiers(terrain, self._ways())
-        if not len(terrain.blocks) and frontiers[0].max(initial=-1) < 0:
-            self._all_seen_at = self.view.version
-            return NO_FRONTIERS
-        return frontiers
-
-    def _outlook(
-        self,
-        terrain: ground.Terrain,
-        frontiers: Frontiers,
-        straight_m: float,
-        since_m: float,
-        goals: Ends,
-    ) -> Outlook:
-        costs, ways, count = self.costs, self._ways(), len(self.view.graph.nodes)
-
-        def way(starts: Ends) -> Way | None:
-            on_graph = max(starts[0].tolist() + goals[0].tolist(), default=0) < count
-            if on_graph and frontiers is NO_FRONTIERS:
-                return costs.search.way(starts, goals)
-            # A sweep is what large sites are spared, unless unseen space could save much.
-            if on_graph and not isinstance(costs.search, Propagation):
-                known = costs.search.way(starts, goals)
-                if known and known.cost_m < ground.UNSEEN_FACTOR * straight_m:
-                    return known
-            return best_way(terrain, ways, frontiers, costs.cost_m, starts, goals)[1]
-
-        first_sight = functools.partial(self._first_sight, terrain)
-        return Outlook(costs, way, first_sight, self._body.speed_mps, since_m)
-
-    def _first_sight(self, terrain: ground.Terrain, way: Way, index: int) -> int:
-        points = unseen.points_of(terrain, self._ways(), way.nodes[: index + 1]).tolist()
-        to_x_m, to_y_m = points[-1]
-        while index > 0 and way.edges[index - 1] >= 0:
-            x_m, y_m = points[index - 1]
-            in_range = math.hypot(to_x_m - x_m, to_y_m - y_m) < _SIGHT_M
-            if not (in_range and line_clearance_m(terrain.field, x_m, y_m, to_x_m, to_y_m, _RAY_M)):
-                break
-            index -= 1
-        return index
-
     def _back_out(
         self,
-        terrain: ground.Terrain,
-        outlook: Outlook,
+        scene: Scene,
+        goals: Ends,
         start: Pose,
         trail: Array,
         quest: Quest | None,
@@ -264,27 +190,27 @@ class Router:
         here, squeezed_m = start[:2], self._body.half_y_m + self._body.round_m + 0.015
         tried = set[int]()
         for k, (x_m, y_m) in enumerate(trail.tolist()):
-            if ground.line_cost_m(terrain, *here, x_m, y_m, squeezed_m) == math.inf:
+            if ground.line_cost_m(scene.terrain, *here, x_m, y_m, squeezed_m) == math.inf:
                 break
             here = (x_m, y_m)
-            starts = unseen.attach(terrain, self._ways(), x_m, y_m)
+            starts = scene.attach(here)
             # States that one point reaches are joined to one another, so fail alike.
             new = tried.isdisjoint(starts[0].tolist()) and len(starts[0])
             tried.update(starts[0].tolist())
-            if new and (choice := decide(outlook, starts, quest)):
+            if new and (choice := decide(scene.towards(goals), starts, quest)):
                 return trail[: k + 1], choice
         return None
 
     def _smoothed(
         self,
-        terrain: ground.Terrain,
+        scene: Scene,
         lead_in: Array,
         choice: Choice,
-        last: tuple[float, float],
+        last: Point,
         errand: Errand | None,
     ) -> Plan:
         way, shut, beyond_m = choice.way, errand.shut if errand else -1, 0.0
-        points = np.concatenate((unseen.points_of(terrain, self._ways(), way.nodes), [last]))
+        terrain, points = scene.terrain, np.concatenate((scene.points_of(way.nodes), [last]))
         end = len(points) - 1 - bool(errand)
         if len(self.costs.closed) and len(closed := np.flatnonzero(self._is_closed(way.edges))):
             shut, end = int(way.edges[closed[0]]), int(closed[0])
@@ -296,27 +222,3 @@ class Router:
 
     def _is_closed(self, edges: Array) -> Array:
         return np.asarray((edges >= 0) & (self.view.graph.edges["state"][edges] == CLOSED))
-
-    def _attach_goal(self, terrain: ground.Terrain, goal_xy: tuple[float, float]) -> Ends:
-        goals = unseen.attach(terrain, self._ways(), *goal_xy)
-        if not len(goals[0]):
-            return self._attach_from_outside(goal_xy)
-        if len(self.costs.doubtful) == len(self.costs.closed):
-            return goals
-        ajar = np.setdiff1d(self.costs.doubtful, self.costs.closed)
-        return unseen.short_of(terrain, self._ways(), goal_xy, goals, ajar)
-
-    def _attach_from_outside(self, goal_xy: tuple[float, float]) -> tuple[Array, Array]:
-        """Join a goal beyond the mapped box to the tiles on the sides that face it."""
-        field, tiles = self.view.field, self.view.tiles
-        tile_m = TILE * field.cell_m
-        u, v = (goal_xy[0] - field.x_m) / tile_m, (goal_xy[1] - field.y_m) / tile_m
-        facing = np.zeros(tiles.shape, bool)
-        facing[0] |= v < 0
-        facing[-1] |= v >= tiles.shape[0]
-        facing[:, 0] |= u < 0
-        facing[:, -1] |= u >= tiles.shape[1]
-        index = np.flatnonzero(facing & (tiles["seen"] == 0))
-        rows, columns = np.divmod(index, tiles.shape[1])
-        cost_m = np.hypot(columns + 0.5 - u, rows + 0.5 - v) * tile_m * ground.UNSEEN_FACTOR
-        return index + len(self.view.graph.nodes), cost_m
