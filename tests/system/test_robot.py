@@ -17,10 +17,10 @@ def base_in_a_room(peer, kind=TwistStamped):
     return Base(peer.node, prepare(EvalSettings(start=(1, 1, 0)), world), kind)
 
 
-@pytest.mark.parametrize("kind", [Twist, TwistStamped])
-def test_it_drives_either_kind_of_base_and_keeps_a_memory(peer, tmp_path, kind):
+@pytest.mark.parametrize(("kind", "controller"), [(Twist, "follower"), (TwistStamped, "learned")])
+def test_it_drives_either_kind_of_base_and_keeps_a_memory(peer, tmp_path, kind, controller):
     peer.environment["XDG_STATE_HOME"] = str(tmp_path)
-    base, process = base_in_a_room(peer, kind), peer.start("robot")
+    base, process = base_in_a_room(peer, kind), peer.start("robot", "--controller", controller)
     result = peer.result_of(peer.send_goal(1.5, 0).get_result_async())
     assert result.status == GoalStatus.STATUS_SUCCEEDED
     assert base.pose.distance_m(Pose(2.5, 1)) < 0.1

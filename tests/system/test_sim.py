@@ -33,7 +33,7 @@ def trips_in(folder):
             ["arrived", "unreachable", "arrived"],
         ),
         ("--goal=16,6 --goal=1,6 --trip-timeout-s 8", ["timeout", "timeout"]),
-        (f"--world {CHANGING} --robot jackal --trips 2", ["arrived"] * 2),
+        (f"--world {CHANGING} --robot jackal --trips 2 --controller learned", ["arrived"] * 2),
     ],
 )
 def test_sim_and_eval_agree(peer, tmp_path, options, outcomes):
