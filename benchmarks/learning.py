@@ -25,6 +25,7 @@ from toponav.settings import Settings
 
 DEFAULT = Settings.model_fields["planner"].default
 LEAST_GAP = 1.25
+LIKELY_GAP = 1.45  # on the graph, which overrates doors since it sees none from afar
 SETTLED = range(10, 30)
 # Troubles leave after trip 30 of one run, and arrive after trip 20 of another.
 CALM, WORSE, BETTER = range(10, 20), range(30, 40), range(40, 50)
@@ -89,8 +90,8 @@ def total_s(run, trips=None):
 
 def troubled(seed, robot, folder):
     """Return a site where the shortest route is slow enough, or None."""
-    # Driving is dear, so sites that clearly have no such gap are passed over without it.
-    if rough_gap(site(seed)) < LEAST_GAP:
+    # Driving is dear, so sites unlikely to have such a gap are passed over without it.
+    if rough_gap(site(seed)) < LIKELY_GAP:
         return None
     found = Site(seed, robot, folder)
     return found if total_s(found.shortest) >= LEAST_GAP * total_s(found.oracle) else None

@@ -89,7 +89,7 @@ def _add_hall(
     # Its area takes in the corridors that run along its edges.
     rim_m = _CORRIDOR_M[0]
     layout.add_area(corner @ Pose(-rim_m, -rim_m), length_m + 2 * rim_m, depth_m + 2 * rim_m)
-    for _ in range(round(length_m * depth_m / 7)):
+    for _ in range(round(length_m * depth_m / 7) if min(length_m, depth_m) >= 2.0 else 0):
         x, y = rng.uniform(1.0, (length_m - 1.0, depth_m - 1.0))
         at = corner @ Pose(x, y, rng.integers(2) * math.pi / 2)
         bench = rng.random() < 0.5
