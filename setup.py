@@ -22,14 +22,18 @@ setup(
         ("share/toponav/worlds", glob("worlds/*.*")),
     ],
     install_requires=[
+        "lz4>=3.1",
+        "mcap>=1.2",
         "numba>=0.57",
         "numpy>=1.21.5",
         "Pillow>=9.1",
         "pydantic>=2,<3",
         "PyYAML>=5.4",
         "rich>=13",
+        "rosbags>=0.11",
         "scipy>=1.8",
         "typer>=0.16",
+        "zstandard>=0.17",
     ],
     extras_require={
         # Not required, since it would overwrite a Jetson's own onnxruntime-gpu.
@@ -58,7 +62,6 @@ setup(
         ],
         # launch_pytest does not load under pytest 8.
         "dev": [
-            "rosbags",
             "scikit-image",
             "import-linter",
             "mypy",

@@ -150,6 +150,15 @@ class RobotSettings(Settings):
     cmd_vel_topic: str = Field("cmd_vel", description="The base's velocity command topic.")
 
 
+class ReplaySettings(Settings):
+    """A run on a recording."""
+
+    bag: UserPath = Field(description="A rosbag2 folder, or an .mcap, .db3 or ROS 1 .bag file.")
+    scan_topic: str | None = Field(None, description="The LaserScan topic. Default: by type.")
+    odom_topic: str | None = Field(None, description="The Odometry topic. Default: by type.")
+    out: UserPath | None = Field(None, description="Folder for the summary, track and report.")
+
+
 class TrainSettings(Model):
     """A run that trains a policy."""
 
@@ -177,6 +186,10 @@ class TrainSettings(Model):
 
 
 S = TypeVar("S", bound=Model)
+
+
+def as_option(setting: str, value: str) -> str:
+    return f"--{setting.replace('_', '-')} {value}"
 
 
 def resolve(

@@ -1,6 +1,7 @@
 import pytest
 
-from toponav.ros.discovery import GOAL_STATUS, ODOMETRY, SCAN, Endpoint, Graph, ambiguities, pick
+from toponav.ros.discovery import GOAL_STATUS, Endpoint, Graph, ambiguities, pick
+from toponav.sensing.standard import ODOMETRY, SCAN
 from toponav.settings import RobotSettings
 
 TWIST = "geometry_msgs/msg/Twist"

@@ -10,7 +10,8 @@ from toponav.memory.health import Health, inspect
 from toponav.memory.store import FILE_NAME, Store
 from toponav.messages import GuardState, Location, Sweep
 from toponav.ros import doctor_checks as check
-from toponav.ros.discovery import GOAL_STATUS, SCAN, Endpoint, Graph
+from toponav.ros.discovery import GOAL_STATUS, Endpoint, Graph
+from toponav.sensing.standard import SCAN
 from toponav.settings import RobotSettings
 
 LIDAR = Endpoint("lidar", SCAN)

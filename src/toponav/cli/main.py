@@ -14,7 +14,7 @@ import typer
 
 from toponav.cli.options import with_settings
 from toponav.errors import InputError
-from toponav.settings import EvalSettings, RobotSettings, TrainSettings
+from toponav.settings import EvalSettings, ReplaySettings, RobotSettings, TrainSettings
 
 _DEFAULT_TRIPS = 3
 
@@ -67,6 +67,17 @@ def evaluate(settings: EvalSettings) -> int:
         return run_trips(scenario, evaluation.run)
 
 
+def replay(settings: ReplaySettings) -> int:
+    """Put a recording through the stages without ROS, as fast as they go. Changes no bag."""
+    if settings.out:
+        _require("a report", ("plotly",))
+
+    from toponav.experiments.replay import replay
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    return replay(settings)
+
+
 def show(
     memory: Annotated[Path, typer.Argument(metavar="MEMORY", help="A site memory's folder.")],
     out: Annotated[
@@ -104,6 +115,7 @@ app = typer.Typer(
 app.command("sim")(with_settings(EvalSettings, sim))
 app.command("robot")(with_settings(RobotSettings, robot))
 app.command("eval")(with_settings(EvalSettings, evaluate))
+app.command("replay")(with_settings(ReplaySettings, replay))
 app.command("show")(show)
 app.command("train")(with_settings(TrainSettings, train))
 app.command("doctor")(with_settings(RobotSettings, doctor))

@@ -28,8 +28,11 @@ def with_settings(model: type[S], run: Callable[[S], int]) -> Callable[..., None
         text = (
             f"{field.description} Default: {field.default}." if field.default else field.description
         )
-        if field.annotation is bool:
-            kind: Any = bool
+        if field.is_required():
+            kind: Any = str
+            option = typer.Argument(metavar=name.upper(), help=field.description)
+        elif field.annotation is bool:
+            kind = bool
             option = typer.Option(False, flag, help=text)
         else:
             kind = Optional[list[str]] if name == "goal" else Optional[str]  # noqa: UP045

@@ -18,12 +18,11 @@ from toponav.errors import InputError
 from toponav.geometry import Array, Pose
 from toponav.mapping.map_file import RESOLUTIONS_M
 from toponav.messages import Command, Odometry, Scan
+from toponav.sensing.standard import from_pose as from_pose
+from toponav.sensing.standard import seconds as seconds
+from toponav.sensing.standard import yaw_rad as yaw_rad
 
 MAP_FRAME = messages.MAP_FRAME
-
-
-def seconds(stamp: Any) -> float:
-    return float((stamp.sec * 10**9 + stamp.nanosec) / 10**9)
 
 
 def time(stamp_s: float) -> Any:
@@ -40,20 +39,10 @@ def header(stamp_s: float, frame: str) -> Any:
     return Header(stamp=time(stamp_s), frame_id=frame)
 
 
-def yaw_rad(q: Any) -> float:
-    """Return a quaternion's heading, whatever its length; NaN for the zero quaternion."""
-    sin, cos = 2 * (q.w * q.z + q.x * q.y), q.w * q.w + q.x * q.x - q.y * q.y - q.z * q.z
-    return math.atan2(sin, cos) if sin or cos else math.nan
-
-
 def quaternion(yaw_rad: float) -> Any:
     if math.isnan(yaw_rad):
         return geometry.Quaternion(w=0.0)
     return geometry.Quaternion(z=math.sin(yaw_rad / 2), w=math.cos(yaw_rad / 2))
-
-
-def from_pose(pose: Any) -> Pose:
-    return Pose(pose.position.x, pose.position.y, yaw_rad(pose.orientation))
 
 
 def to_pose(pose: Pose) -> Any:
@@ -74,17 +63,6 @@ def to_transform(stamp_s: float, parent: str, child: str, pose: Pose, z_m: float
     )
 
 
-def from_scan(scan: Any) -> Scan:
-    return Scan(
-        seconds(scan.header.stamp),
-        scan.angle_min,
-        scan.angle_increment,
-        scan.range_min,
-        scan.range_max,
-        np.array(scan.ranges, np.float32),
-    )
-
-
 def to_scan(scan: Scan, frame: str, period_s: float) -> Any:
     return LaserScan(
         header=header(scan.stamp_s, frame),
@@ -96,11 +74,6 @@ def to_scan(scan: Scan, frame: str, period_s: float) -> Any:
         range_max=scan.range_max_m,
         ranges=array.array("f", scan.ranges_m.tobytes()),
     )
-
-
-def from_odometry(odometry: Any) -> Odometry:
-    twist, pose = odometry.twist.twist, from_pose(odometry.pose.pose)
-    return Odometry(seconds(odometry.header.stamp), pose, twist.linear.x, twist.angular.z)
 
 
 def to_odometry(odometry: Odometry, frame: str, base_frame: str) -> Any:

@@ -18,15 +18,10 @@ from typing import Any, NamedTuple
 from toponav.errors import InputError
 from toponav.robot import load_robot
 from toponav.ros.layout import OWN_TF, Layout, checked, for_robot
-from toponav.settings import RobotSettings
+from toponav.sensing.standard import ODOMETRY, SCAN, SENSORS
+from toponav.settings import RobotSettings, as_option
 
-SCAN, ODOMETRY = "sensor_msgs/msg/LaserScan", "nav_msgs/msg/Odometry"
 GOAL_STATUS = "navigate_to_pose/_action/status"  # published by whoever serves goals
-# Each setting's type, and the names that win a tie: the usual one, Clearpath's, and the fused one.
-SENSORS = {
-    "scan_topic": (SCAN, ("scan", "sensors/lidar2d_0/scan")),
-    "odom_topic": (ODOMETRY, ("odom", "platform/odom/filtered", "odometry/filtered")),
-}
 # DDS never says that discovery is complete, and a missed announcement comes again after 3 s.
 _SETTLE_S, SEARCH_S = 3.0, 7.0
 # A plain client of a Fast DDS discovery server learns only of the topics that it already uses.
@@ -127,10 +122,6 @@ def ambiguities(graph: Graph, settings: RobotSettings) -> Iterator[str]:
     robots = graph.robots()
     if robots and settings.namespace not in robots:
         yield f"choose {' or '.join(as_option('namespace', name or '/') for name in robots)}"
-
-
-def as_option(setting: str, value: str) -> str:
-    return f"--{setting.replace('_', '-')} {value}"
 
 
 def changes(before: RobotSettings, after: RobotSettings) -> str:

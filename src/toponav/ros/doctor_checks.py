@@ -11,8 +11,10 @@ from typing import Literal, NamedTuple
 
 from toponav.memory.health import Health
 from toponav.messages import GuardState, Location, Mount, Sweep
-from toponav.ros.discovery import GOAL_STATUS, SENSORS, Endpoint, Graph, as_option, full_name
-from toponav.settings import RobotSettings
+from toponav.ros.discovery import GOAL_STATUS, Endpoint, Graph, full_name
+from toponav.sensing.standard import SENSORS
+from toponav.sensing.transforms import describe
+from toponav.settings import RobotSettings, as_option
 
 STOP_TYPE = "std_msgs/msg/Bool"
 _SILENCE_S = 2.0
@@ -142,9 +144,7 @@ def mount(
     graph: Graph,
 ) -> Findings:
     if found:
-        x_m, y_m, yaw_rad = found.base_from_lidar
-        where = f"x {x_m:.3f} m, y {y_m:.3f} m, yaw {math.degrees(yaw_rad):.0f} degrees"
-        yield Finding("ok", f"{lidar} is at {where} in {base}{', upside down' * found.upside_down}")
+        yield Finding("ok", f"in {base}, {lidar} is at {describe(found)}")
     elif not lidar:
         yield problem("the scans name no frame", "Set the lidar driver's frame_id.")
     elif not static_frames:

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.clock import Clock, ClockType
@@ -17,10 +16,12 @@ from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Bool
 from tf2_msgs.msg import TFMessage
 
-from toponav.geometry import Array, Pose
+from toponav.geometry import Pose
 from toponav.messages import Command, Hold, Message, Mount
 from toponav.ros import convert
 from toponav.ros.port import Frames, latched
+from toponav.sensing import standard
+from toponav.sensing.transforms import Tilted, TransformTree
 from toponav.settings import RobotSettings
 
 try:
@@ -29,7 +30,6 @@ except ImportError:  # Humble
     from rclpy.qos_event import PublisherEventCallbacks, SubscriptionEventCallbacks
 
 COMMAND_TYPES = {"geometry_msgs/msg/TwistStamped": TwistStamped, "geometry_msgs/msg/Twist": Twist}
-_LEAST_UPRIGHTNESS = math.cos(math.radians(20))
 _LISTEN_S, _LISTEN_EVERY_S = 3, 8  # to /tf, which is too busy to hear all the time
 
 
@@ -41,7 +41,7 @@ class Sensors:
         self._mount: Mount | None = None
         self._moving_transforms: Any = None
         self._sought_s = 0
-        self._parents: dict[str, tuple[str, Array]] = {}
+        self._tree = TransformTree()
         self._lidar_frame: str | None = None
         self.frames: Frames | None = None
         sensor = qos_profile_sensor_data
@@ -51,22 +51,19 @@ class Sensors:
         node.create_timer(1.0, self._seek, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def _hear_scan(self, scan: Any) -> None:
-        if (frame := scan.header.frame_id.lstrip("/")) != self._lidar_frame:
+        if (frame := standard.frame_of(scan)) != self._lidar_frame:
             self._lidar_frame = frame
             self._find_mount()
-        self._hear(convert.from_scan(scan))
+        self._hear(standard.from_scan(scan))
 
     def _hear_odometry(self, odometry: Any) -> None:
         if self.frames is None:
-            names = (odometry.header.frame_id, odometry.child_frame_id or "base_link")
-            self.frames = Frames(0.0, *(name.lstrip("/") for name in names))
+            self.frames = Frames(0.0, standard.frame_of(odometry), standard.base_frame_of(odometry))
             self._find_mount()
-        self._hear(convert.from_odometry(odometry))
+        self._hear(standard.from_odometry(odometry))
 
     def _hear_transforms(self, message: Any) -> None:
-        for link in message.transforms:
-            parent = (link.header.frame_id.lstrip("/"), _matrix(link.transform))
-            self._parents[link.child_frame_id.lstrip("/")] = parent
+        self._tree.add(message)
         self._find_mount()
 
     def _seek(self) -> None:
@@ -94,35 +91,11 @@ class Sensors:
     def _look_up(self) -> Mount | None:
         if self.frames is None or self._lidar_frame is None:
             return None
-        root, root_from_base = self._to_root(self.frames.base)
-        lidar_root, root_from_lidar = self._to_root(self._lidar_frame)
-        if root != lidar_root or not np.isfinite(root_from_base + root_from_lidar).all():
+        try:
+            return self._tree.mount(self.frames.base, self._lidar_frame)
+        except Tilted as problem:
+            self._log.error(str(problem), throttle_duration_sec=30.0)
             return None
-        matrix = np.linalg.solve(root_from_base, root_from_lidar).tolist()
-        if abs(matrix[2][2]) < _LEAST_UPRIGHTNESS:
-            problem = f"the lidar's frame {self._lidar_frame} is over 20 degrees from level"
-            self._log.error(problem, throttle_duration_sec=30.0)
-            return None
-        pose = Pose(matrix[0][3], matrix[1][3], math.atan2(matrix[1][0], matrix[0][0]))
-        return Mount(0.0, pose, matrix[2][2] < 0)
-
-    def _to_root(self, frame: str) -> tuple[str, Array]:
-        root_from_frame = np.eye(4)
-        for _ in self._parents:  # bounded, in case the transforms form a loop
-            if frame in self._parents:
-                frame, parent_from_child = self._parents[frame]
-                root_from_frame = parent_from_child @ root_from_frame
-        return frame, root_from_frame
-
-
-def _matrix(transform: Any) -> Array:
-    q, shift = transform.rotation, transform.translation
-    cross = np.array(((0, -q.z, q.y), (q.z, 0, -q.x), (-q.y, q.x, 0)))
-    matrix = np.eye(4)
-    length_squared = q.x**2 + q.y**2 + q.z**2 + q.w**2
-    matrix[:3, :3] += 2 * (q.w * cross + cross @ cross) / (length_squared or 1.0)
-    matrix[:3, 3] = shift.x, shift.y, shift.z
-    return matrix
 
 
 def hear_emergency_stop(node: Any, topic: str, hear: Callable[[Hold], None]) -> None:
