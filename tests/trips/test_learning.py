@@ -10,9 +10,11 @@ import pytest
 from scipy import ndimage
 
 from tests.support.worlds import drive, outcomes, room, write_map
+from toponav.geometry import Pose
 from toponav.learning.estimates import trials
 from toponav.messages import Goal
 from toponav.planning.learner import PLANNERS
+from toponav.planning.trip import Tour, Trip
 from toponav.sim.presence import Presence
 from toponav.sim.world import Obstacle, Shape, SlowFloor
 
@@ -133,3 +135,37 @@ def test_a_goal_last_seen_covered_is_driven_to():
     world = dataclasses.replace(TWO_WAYS, obstacles=(crate,))
     done, _ = drive(world, robot="jackal", start=(*A, 0), goal=[B, A, (9.0, 5.0)])
     assert outcomes(done) == ["arrived"] * 3
+
+
+def test_a_goal_covered_where_no_edge_passes_is_gone_to_be_seen():
+    def crate(x_m, y_m, trips):
+        return Obstacle(Shape(x_m, y_m, 0.25, 0.25), Presence(trips=trips))
+
+    # The second comes and goes, which shows that things here do.
+    world = dataclasses.replace(TWO_WAYS, obstacles=(crate(9.5, 1, (0, 1)), crate(1, 4, (1, 1))))
+    goals = [B, A, (1.0, 3.0), (9.5, 1.25)]
+    done, _ = drive(world, robot="jackal", start=(*A, 1.57), goal=goals)
+    assert outcomes(done) == ["arrived"] * 4
+
+
+def test_a_tour_tries_again_a_way_that_was_shut_earlier_in_it(tmp_path):
+    """Each corridor is shut in turn, so a tour that went on shunning the first would have none."""
+    poses = [Pose(*B), Pose(9.0, 6.0), Pose(*B)]
+
+    def tour(evaluation, _):
+        planner = evaluation.navigator.stages["planner"]
+        if not isinstance(planner.trip and planner.trip.goal, Tour | None):
+            planner.trip = Trip.to(Tour(0.0, 0, Pose(*A, np.nan), vias=tuple(poses)))
+        if planner.trip and len(planner.trip.targets) == 4 and planner.trip.quest:
+            planner.trip.quest.banned = planner.router.costs.closed  # as after waiting in vain
+        evaluation.sim.trip = int(bool(planner.trip) and len(planner.trip.targets) <= 2)
+
+    doors = (
+        Obstacle(BLOCK, Presence(trips=(0, 0))),
+        Obstacle(Shape(5, 6.3, 0.2, 0.7), Presence(trips=(1, 1))),
+    )
+    world = dataclasses.replace(TWO_WAYS, obstacles=doors)
+    given = {"robot": "jackal", "start": (*A, -1.57), "map": plan_of(TWO_WAYS, tmp_path)}
+    (trip,), _ = drive(world, tour, goal=[(1.0, 2.3)], **given)
+    assert trip.outcome == "arrived"
+    assert trip.length_m > 30

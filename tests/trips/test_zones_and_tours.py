@@ -43,6 +43,14 @@ def test_a_robot_deep_in_a_zone_stays_and_says_why(tmp_path):
     assert trip.length_m < 0.01
 
 
+def test_a_goal_cut_off_by_a_new_zone_is_given_up_soon(tmp_path):
+    site = {"start": (1, 1, 0), "memory": tmp_path / "memory"}
+    drive(room(8, 6), goal=[(7, 5), (1, 1)], **site)
+    (trip,), _ = drive(room(8, 6), keepout=zone(tmp_path, 3, -1, 5, 7), goal=[(7, 1)], **site)
+    assert (trip.outcome, trip.reason) == ("unreachable", failures.NO_WAY)
+    assert trip.time_s < 30
+
+
 def through(vias, goal, robot):
     def add_vias(evaluation, _):
         if poses:

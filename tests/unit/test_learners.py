@@ -1,5 +1,7 @@
 """The planners' choices on the graph alone."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from toponav.mapping.experience import add_stretch
 from toponav.mapping.graph import CLOSED
 from toponav.planning.exploration import Explorer
 from toponav.planning.learner import PLANNERS, Quest, decide
-from toponav.planning.risks import Outlook, at, choose
+from toponav.planning.risks import Effort, Outlook, at, choose
 
 MOSTLY_OPEN, MOSTLY_SHUT, SHUT = 0b1_0010_0010_0100, 0b1_1111_0111_1111, 2**21 - 1
 each_planner = pytest.mark.parametrize("planner", PLANNERS)
@@ -94,7 +96,8 @@ def test_a_shut_door_is_looked_at_again_once_it_is_stale_and_within_the_bound(
 def test_looks_add_a_bounded_share_in_the_long_run():
     outlook = outlook_on(with_door(fork(), SHUT, seen_m=0.0), "topological", 1000.0)
     explorer = Explorer(1.0)
-    looks = sum(goes_straight(decide(outlook, at(0), Quest(1000.0, explorer))) for _ in range(200))
+    plans = (replace(outlook, effort=Effort()) for _ in range(200))
+    looks = sum(goes_straight(decide(plan, at(0), Quest(1000.0, explorer))) for plan in plans)
     assert 0.02 < looks * 16 / (200 * 20) < 0.07
 
 
@@ -121,3 +124,14 @@ def test_one_slow_crossing_teaches_the_lane_beside_it_and_the_way_back_but_not_t
     assert (own[7:21] == 1).all()
     assert (shared[:14] > 2.7).all()
     assert (shared[14:21] == 1).all()
+
+
+def test_a_site_full_of_doubtful_doors_takes_a_bounded_number_of_searches():
+    places = [(3 * x, 3 * y) for y in range(8) for x in range(8)]
+    links = [(n, n + 1) for n in range(64) if n % 8 < 7] + [(n, n + 8) for n in range(56)]
+    graph = graph_of(places, links)
+    for edge in range(len(links)):
+        with_door(graph, MOSTLY_OPEN, seen_m=0.0, edge=edge)
+    outlook = outlook_on(graph, "topological", 1000.0, goal=63)
+    assert decide(outlook, at(0), Quest(1000.0, Explorer(0.6))).way.nodes[-1] == 63
+    assert outlook.effort.searches < 500

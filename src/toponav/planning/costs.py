@@ -17,7 +17,7 @@ NO_EDGES: Array = np.empty(0, np.int64)
 SLOW = 1.25  # smaller differences are the noise of cornering
 DOUBTFUL = 0.15  # failure odds
 _SHUT_TOLL = 0.6  # a metre: it may have opened, but a step aside is surer
-_LAST_RESORT_M = 1000.0  # for one closed by a keep-out zone, or by nothing that was ever seen
+_LAST_RESORT_M = 1000.0  # for one beside a keep-out zone, or closed by nothing that was seen
 
 
 class Costs:
@@ -47,7 +47,8 @@ class Costs:
         edges, known = self.graph.edges, ids < self._known
         before_m, self._known = np.where(known, self.base_m[ids], np.inf), len(edges)
         lowest_m = np.where(edges["state"][ids] == OPEN, np.minimum(base_m, before_m), before_m)
-        self.base_m[ids] = np.where(known & (edges["watched_s"][ids] > 0), lowest_m, base_m)
+        keeps = known & (edges["watched_s"][ids] > 0) & np.isfinite(base_m + before_m)
+        self.base_m[ids] = np.where(keeps, lowest_m, base_m)
         self.reconsider(ids, driven_m)
 
     def begin_trip(self, driven_m: float) -> None:
@@ -64,7 +65,8 @@ class Costs:
     def reconsider(self, ids: Array, driven_m: float) -> None:
         self.slowness[ids], self.odds[ids], self.wait_s[ids] = self.estimate(ids, driven_m)
         self._set(ids, self.priced(ids, self.slowness[ids]))
-        self.slow, self.doubtful = _notable(self.graph.edges, self.slowness, self.odds)
+        maybe = np.unique(np.concatenate((self.slow, self.doubtful, ids)))
+        self.slow, self.doubtful = _notable(self.graph.edges, maybe, self.slowness, self.odds)
         self.closed = self.doubtful[self.graph.edges["state"][self.doubtful] == CLOSED]
 
     def priced(self, ids: Array, slowness: Array) -> Array:
@@ -117,10 +119,10 @@ def _price(edges: Array, ids: Array, base_m: Array, slowness: Array) -> Array:
 
 
 @kernel
-def _notable(edges: Array, slowness: Array, odds: Array) -> tuple[Array, Array]:
-    slow, doubtful = np.empty(len(edges), np.int64), np.empty(len(edges), np.int64)
+def _notable(edges: Array, ids: Array, slowness: Array, odds: Array) -> tuple[Array, Array]:
+    slow, doubtful = np.empty(len(ids), np.int64), np.empty(len(ids), np.int64)
     slows = doubts = 0
-    for e in range(len(edges)):
+    for e in ids:
         state = edges[e]["state"]
         if state == OPEN and max(slowness[e, 0], slowness[e, 1]) >= SLOW:
             slow[slows], slows = e, slows + 1

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from toponav.mapping.site import ON_PRIOR
 from toponav.planning.costs import Costs
 from toponav.planning.dead_ends import best_dead_end
 from toponav.planning.learner import Quest
@@ -16,6 +17,7 @@ from toponav.planning.search import Ends
 from toponav.polyline import segment_gap_m
 
 _COVERS_M = 0.8
+_BESIDE_GOAL_M = 1.5
 _THERE_M = 0.9  # more than the planner leaves of a route that ends before the goal
 _MOST_HOPES, _CLOSE_M, _NEARNESS = 200, 4.0, 3.0
 _LEAST_SAVING = 0.2  # of the trip, through a dead end
@@ -42,6 +44,16 @@ def covered_goal(costs: Costs, goal_xy: Point, quest: Quest) -> Errand | None:
         ):
             return Errand((ends, np.zeros(2)), e)
     return None
+
+
+def beside_goal(costs: Costs, here_xy: Point, goal_xy: Point) -> Errand | None:
+    """Where things come and go, return nodes from which to see if a goal is still covered."""
+    graph = costs.graph
+    if math.dist(here_xy, goal_xy) < _BESIDE_GOAL_M + _THERE_M or not graph.edges["cleared"].any():
+        return None
+    gaps_m = np.hypot(*(graph.node_xy - goal_xy).T)
+    nodes = np.flatnonzero(gaps_m < _BESIDE_GOAL_M)
+    return Errand((nodes, _NEARNESS * gaps_m[nodes])) if len(nodes) else None
 
 
 def to_last_hope(
@@ -76,9 +88,11 @@ def to_viewpoint(scene: Scene, starts: Ends, here_xy: Point, quest: Quest) -> Ch
 def dead_end_to_see(scene: Scene, starts: Ends, goals: Ends, greedy: Choice, quest: Quest) -> int:
     """Return a node from which to see a dead end that is due for a look, or -1."""
     graph, trip_m = scene.costs.graph, max(greedy.cost_m, 1.0)
-    if not quest.explorer.may_doubt_walls(trip_m):
-        return -1
     field, outlook = scene.terrain.field, scene.towards(goals)
+    if not quest.explorer.may_doubt_walls(trip_m) or outlook.is_spent:
+        return -1
+    if (graph.nodes["keyframe"] == ON_PRIOR).all():
+        return -1
     from_start_m, to_goal_m = scene.values_m(starts), scene.values_m(goals)
     node = best_dead_end(field, graph.net, from_start_m, to_goal_m, (1 - _LEAST_SAVING) * trip_m)
     if node < 0 or not (there := choose(scene.towards(at(node)), starts)):

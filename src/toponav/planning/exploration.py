@@ -96,7 +96,7 @@ def _reward_m(saving_m: float, age_m: float, greedy: Choice, good_now: float = 0
 
 def _at_gate(outlook: Outlook, starts: Ends, greedy: Choice, gate: Gate) -> Look | None:
     hopeful = replace(outlook, trusted=gate.edges)
-    if gate.seen or not (hoped := choose(hopeful, starts)):
+    if gate.seen or outlook.is_spent or not (hoped := choose(hopeful, starts)):
         return None
     saving_m = greedy.cost_m - hoped.cost_m
     crossed = np.flatnonzero(np.isin(hoped.way.edges, gate.edges))
@@ -125,6 +125,8 @@ def _at_slow_places(outlook: Outlook, starts: Ends, greedy: Choice) -> Iterator[
     patch = components(len(costs.graph.nodes), rows["a"], rows["b"])[rows["a"]]
     left = np.ones(len(slow), bool)
     for _ in range(_MOST_PATCHES):
+        if outlook.is_spent:
+            return
         with costs.paced(slow[left]):
             way = outlook.way(starts)
         if way is None or way.cost_m > greedy.cost_m * (1 - _LEAST_SAVING):

@@ -35,6 +35,7 @@ _PASSED_M = 0.3  # this near to a pose on the way, the robot heads for the next
 _SWITCH_SHARE, _SWITCH_M = 0.03, 0.3  # what a new route must save, so that ties do not flip
 _LOOK_FROM_M, _LOOKED_M, _LOOK_S = 0.6, 2.0, 2.0
 _SHARP_RAD = 1.0
+_STALE_M = 10.0  # of a tour, after which what it saw shut may have opened
 _NO_GOAL = -1  # of a turn on the spot, whose end is no arrival
 _NO_POINTS = np.empty((0, 2))
 
@@ -82,6 +83,8 @@ class Pursuit:
         while len(trip.targets) > 1 and trip.reached_m and trip.reached_m[0] <= passed_m:
             del trip.targets[0], trip.reached_m[0]
             trip.spoiled |= not trip.routed_to_goal
+            if trip.quest and self.router.driven_m - trip.quest.since_m > _STALE_M:
+                trip.quest = None
         if not progress.plan.ends_at_goal and progress.remaining_m < _LOOK_FROM_M:
             trip.spoiled = True
         if trip.surveyed_version != self.router.view.version and not trip.spoiled:
@@ -142,7 +145,8 @@ class Pursuit:
         trip.planned_s, trip.stuck_since_s = now_s, None
         if trip.held_since_s is None or now_s < trip.held_since_s:
             trip.held_since_s = now_s
-        in_sight = self.router.view.graph.edges[plan.shut]["seen_m"] >= quest.since_m
+        edge = self.router.view.graph.edges[plan.shut]
+        in_sight = edge["seen_m"] >= quest.since_m and edge["sightings"] & 1
         may_open = self.router.costs.wait_s[plan.shut] <= LONGEST_WAIT_S
         limit_s = _LOOK_S if not in_sight else LONGEST_WAIT_S if may_open else STAYING_S / 2
         if now_s - trip.held_since_s >= limit_s:

@@ -23,6 +23,7 @@ LONGEST_WAIT_S = 60.0
 STAYING_S = 20.0  # longer than people stand in the way
 _BESIDE_M, _GATE_M = 1.0, 2.0
 _MOST_GATES_AVOIDED = 5
+_DEEP_SEARCHES, _MOST_SEARCHES = 120, 240  # a long plan would pause the robot
 _TRIFLE_M = 0.5
 _DEAD_END_M = 40.0  # what a gate risks when there is no other way
 
@@ -46,15 +47,32 @@ class Choice(NamedTuple):
 
 
 @dataclass(slots=True)
+class Effort:
+    """The searches that one plan has made. Past a few, it thinks less deeply."""
+
+    searches: int = 0
+
+
+@dataclass(slots=True)
 class Outlook:
     """The ways to one goal, as they look on one trip."""
 
     costs: Costs
-    way: Callable[[Ends], Way | None]  # from some starts, under the costs of the moment
+    search: Callable[[Ends], Way | None]  # from some starts, under the costs of the moment
     first_sight: Callable[[Way, int], int]  # the earliest of a way's nodes to see a later one
     speed_mps: float
     since_m: float  # what was seen after this is taken to be so still
     trusted: Array = field(default_factory=NO_EDGES.copy)  # taken to be open until seen
+    effort: Effort = field(default_factory=Effort)
+
+    def way(self, starts: Ends) -> Way | None:
+        self.effort.searches += 1
+        return self.search(starts)
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether nothing more should be searched for that the trip can do without."""
+        return self.effort.searches > _MOST_SEARCHES
 
 
 def at(node: int) -> Ends:
@@ -108,10 +126,9 @@ def _risk_m(
     if gate.odds * gate.wait_m < _TRIFLE_M:
         return gate.odds * gate.wait_m, False
     sight = at(way.nodes[outlook.first_sight(way, gate.index)])
+    deep = depth and not gate.seen and outlook.effort.searches < _DEEP_SEARCHES
     with outlook.costs.tolled(gate.edges):
-        around = (
-            choose(outlook, sight, depth - 1) if depth and not gate.seen else outlook.way(sight)
-        )
+        around = choose(outlook, sight, depth - 1) if deep else outlook.way(sight)
     if gate.seen:
         return gate.wait_m, around is not None
     through = outlook.way(sight)

@@ -19,6 +19,7 @@ from toponav.planning import terrain as ground
 from toponav.planning.costs import NO_EDGES, Costs
 from toponav.planning.errands import (
     Errand,
+    beside_goal,
     covered_goal,
     dead_end_to_see,
     to_last_hope,
@@ -106,7 +107,7 @@ class Router:
         the graph does not reach.
         """
         costs, terrain = self.costs, terrain._replace(slowness=self._floor())
-        last, errand = self._clear_goal(terrain, goal, quest)
+        last, errand = self._clear_goal(terrain, start, goal, quest)
         first, failure = self._clear_start(terrain, start)
         scene = self._scene(terrain)
         scene.since_m, scene.straight_m = (
@@ -155,7 +156,7 @@ class Router:
         return paint(self.view.field, graph.nodes, graph.edges, costs.slowness, costs.slow, avoided)
 
     def _clear_goal(
-        self, terrain: ground.Terrain, goal: Pose, quest: Quest | None
+        self, terrain: ground.Terrain, start: Pose, goal: Pose, quest: Quest | None
     ) -> tuple[Point, Errand | None]:
         """Return a drivable point at the goal, or else the goal and where to see it from."""
         if ground.cell_at(terrain.field, goal.x, goal.y) == FORBIDDEN:
@@ -163,7 +164,10 @@ class Router:
         last = ground.step_clear(terrain, goal.x, goal.y, self._body.swept_m + 0.06, GOAL_SHIFT_M)
         if not math.isnan(last[0]):
             return last, None
-        if quest and (errand := covered_goal(self.costs, goal[:2], quest)):
+        if quest and (
+            errand := covered_goal(self.costs, goal[:2], quest)
+            or beside_goal(self.costs, start[:2], goal[:2])
+        ):
             return goal[:2], errand
         raise NoRoute(failures.GOAL_OCCUPIED)
 

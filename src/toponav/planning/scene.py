@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from toponav.mapping.field import TILE, line_clearance_m
 from toponav.planning import unseen
 from toponav.planning.costs import Costs
 from toponav.planning.propagation import NO_ENDS, NO_FRONTIERS, Frontiers, Propagation, best_way
-from toponav.planning.risks import Outlook
+from toponav.planning.risks import Effort, Outlook
 from toponav.planning.search import Ends, Way
 from toponav.planning.terrain import UNSEEN_FACTOR, Terrain
 
@@ -29,6 +29,7 @@ class Scene:
     speed_mps: float
     since_m: float = math.inf  # the site's clock when the trip began
     straight_m: float = 0.0  # from the start to the goal
+    effort: Effort = field(default_factory=Effort)
 
     def attach(self, xy: Point) -> Ends:
         return unseen.attach(self.terrain, self.ways, *xy)
@@ -63,7 +64,9 @@ class Scene:
                     return known
             return best_way(self.terrain, self.ways, self.frontiers, costs.cost_m, starts, goals)[1]
 
-        return Outlook(costs, way, self._first_sight, self.speed_mps, self.since_m)
+        return Outlook(
+            costs, way, self._first_sight, self.speed_mps, self.since_m, effort=self.effort
+        )
 
     def _first_sight(self, way: Way, index: int) -> int:
         points = self.points_of(way.nodes[: index + 1]).tolist()

@@ -9,6 +9,7 @@ from toponav.geometry import Array
 from toponav.jit import kernel, leaf
 from toponav.mapping.field import (
     CLOSEST,
+    FORBIDDEN,
     HYSTERESIS_M,
     IN_MARGIN,
     KNOWN,
@@ -155,8 +156,18 @@ def _roomier(terrain: Terrain, x_m: float, y_m: float) -> tuple[float, float]:
 
 
 @kernel
+def _enters_zone(field: Field, ax_m: float, ay_m: float, bx_m: float, by_m: float) -> bool:
+    steps = int(math.sqrt((bx_m - ax_m) ** 2 + (by_m - ay_m) ** 2) / field.cell_m) + 1
+    dx, dy = (bx_m - ax_m) / steps, (by_m - ay_m) / steps
+    inside = False
+    for i in range(steps + 1):
+        inside |= cell_at(field, ax_m + i * dx, ay_m + i * dy) == FORBIDDEN
+    return inside
+
+
+@kernel
 def edge_costs_m(terrain: Terrain, net: Net, ids: Array) -> Array:
-    """Return what edges cost when they are open."""
+    """Return what edges cost when they are open. No waiting opens a keep-out zone."""
     costs_m = np.empty(len(ids))
     for k in range(len(ids)):
         edge = net.edges[ids[k]]
@@ -169,6 +180,8 @@ def edge_costs_m(terrain: Terrain, net: Net, ids: Array) -> Array:
             eased_m = max(line_cost_m(terrain, ax_m, ay_m, bx_m, by_m, -math.inf), costs_m[k])
             costs_m[k] = line_cost_m(terrain, a["x"], a["y"], b["x"], b["y"], -math.inf)
             costs_m[k] = min(costs_m[k], eased_m)
+        elif _enters_zone(terrain.field, a["x"], a["y"], b["x"], b["y"]):
+            costs_m[k] = math.inf
     return costs_m
 
 
