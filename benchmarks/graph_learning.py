@@ -77,10 +77,10 @@ class Driver:
         costs.begin_trip(self._driven_m)
         quest, node, spent_m = Quest(self._driven_m + 0.01, self._explorer), task.start, 0.0
         goals = at(task.goal)
-        outlook = Outlook(
-            costs, lambda s: costs.search.way(s, goals), lambda _, k: k, 1.0, quest.since_m
-        )
         while node != task.goal:
+            outlook = Outlook(
+                costs, lambda s: costs.search.way(s, goals), lambda _, k: k, 1.0, quest.since_m
+            )
             way = decide(outlook, at(node), quest).way
             e, node = way.edges[0], way.nodes[1]
             spent_m += task.length_m[e] * slowness[e]
@@ -167,7 +167,8 @@ def compare(tasks):
         chosen, found = plain_q(tasks, prior)
         rows[f"plain Q{name} ({chosen})"] = found
     drivers = {f"`{name}`": (lambda _, kind=kind: kind) for name, kind in PLANNERS.items()}
-    drivers["`topological` without propagation"] = lambda t: lambda g: Costs(g, OneStep(g, t))
+    drivers["`topological` without the internal reward"] = drivers["`topological`"]
+    drivers["and without propagation"] = lambda t: lambda g: Costs(g, OneStep(g, t))
     for name, planner in drivers.items():
         bound = 0.0 if "without" in name else DEFAULTS.exploration
         made = (Driver(task, planner(task), bound, seed) for seed, task in enumerate(tasks))

@@ -55,7 +55,12 @@ class Site:
     def _shortest(self):
         trips = self._drive(self._world, SETTLED, **shortest(self._world))
         speed_mps = load_robot(self._robot).speed_mps
-        return {**record(trips), "crowds": crowd_slowness(self._world, trips, speed_mps)}
+        crowds = crowd_slowness(self._world, trips, speed_mps)
+        # The oracle may take a way through a crowd that the shortest route never met.
+        if any(g.shape and s == 1.0 for g, s in zip(self._world.people, crowds, strict=True)):
+            tried = self._drive(self._world, SETTLED[:6], **oracle(self._world, crowds))
+            crowds = crowd_slowness(self._world, trips + tried, speed_mps)
+        return {**record(trips), "crowds": crowds}
 
     def _oracle(self, name, trips):
         return self._run(name, self._world, trips, **oracle(self._world, self.shortest["crowds"]))
@@ -74,10 +79,17 @@ class Site:
         worse = self._run(f"{planner}-worse", world, range(WORSE.stop), planner=planner)
         better = self.learner(planner, BETTER.stop)
         return [
-            (total_s(worse, CALM), total_s(self._calm("calm", CALM))),
-            (total_s(worse, WORSE), total_s(self._oracle("oracle-worse", WORSE))),
-            (total_s(better, BETTER), total_s(self._calm("calm-better", BETTER))),
+            (charged_s(worse, CALM), total_s(self._calm("calm", CALM))),
+            (charged_s(worse, WORSE), total_s(self._oracle("oracle-worse", WORSE))),
+            (charged_s(better, BETTER), total_s(self._calm("calm-better", BETTER))),
         ]
+
+    def mapless(self, planner):
+        """Return the seconds with no troubles and no map: learning, and only mapping."""
+        world, trips = during(self._world, NEVER, NEVER), range(CALM.stop)
+        learning = self._run(f"{planner}-mapless", world, trips, with_plan=False, planner=planner)
+        how = {"with_plan": False, "exploration": 0, "learning_rate": 0}
+        return charged_s(learning, CALM), total_s(self._run("mapless", world, trips, **how), CALM)
 
 
 def record(trips):
@@ -86,6 +98,12 @@ def record(trips):
 
 def total_s(run, trips=None):
     return sum(run["time_s"][trips.start : trips.stop] if trips else run["time_s"])
+
+
+def charged_s(run, trips):
+    """A planner's trip that fails costs it the run's longest trip too. A reference's does not."""
+    failed = sum(word != "arrived" for word in run["outcomes"][trips.start : trips.stop])
+    return total_s(run, trips) + failed * max(run["time_s"])
 
 
 def troubled(seed, robot, folder):
@@ -110,7 +128,7 @@ def compare(pool, sites, planners, fewer):
 
     def gap_closed(planner, count, trips):
         runs = pool.map(methodcaller("learner", planner, trips), sites[:count], 1)
-        times = [total_s(run, SETTLED) for run in runs]
+        times = [charged_s(run, SETTLED) for run in runs]
         show(f"Gap closed by `{planner}`", (usual[:count] - times) / (usual - best)[:count])
 
     gap_closed(DEFAULT, len(sites), BETTER.stop)
@@ -118,6 +136,8 @@ def compare(pool, sites, planners, fewer):
     names = ("No troubles: over the shortest route", "After they come", "After they go")
     for name, over in zip(names, (pairs[..., 0] / pairs[..., 1] - 1).T, strict=True):
         show(name, over)
+    pairs = np.array(pool.map(methodcaller("mapless", DEFAULT), sites[:fewer], 1))
+    show("No troubles, no map: over not learning", pairs[:, 0] / pairs[:, 1] - 1)
     for planner in planners:
         gap_closed(planner, fewer, BETTER.stop if planner == DEFAULT else SETTLED.stop)
 
@@ -125,7 +145,7 @@ def compare(pool, sites, planners, fewer):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sites", type=int, default=20)
-    parser.add_argument("--compare-on", type=int, default=20, help="sites for the other planners")
+    parser.add_argument("--compare-on", type=int, default=10, help="sites for the last rows")
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--planners", nargs="*", default=list(PLANNERS))
     parser.add_argument("--robot", default="turtlebot4")
