@@ -12,7 +12,7 @@ setup(
     python_requires=">=3.10",
     package_dir={"": "src"},
     packages=find_packages("src"),
-    package_data={"toponav.ros": ["declarations/*/*/*"]},
+    package_data={"toponav.report": ["assets/*"], "toponav.ros": ["declarations/*/*/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/toponav"]),
         ("share/toponav", ["package.xml"]),

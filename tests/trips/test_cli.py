@@ -26,7 +26,7 @@ def test_eval_writes_its_three_files(tmp_path):
     assert summary["trips"][0]["length_m"] == pytest.approx(3, abs=0.1)
     assert summary["settings"]["robot"] == "turtlebot4"
     assert (rows[-1]["trip"], float(rows[-1]["yaw"])) == ("1", pytest.approx(-1.5, abs=0.1))
-    assert (tmp_path / "report.html").stat().st_size > 100_000
+    assert "Trip 1: arrived" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_options_win_over_a_settings_file_whose_paths_are_its_own(tmp_path):

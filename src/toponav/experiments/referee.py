@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable
-from typing import ClassVar
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from toponav.experiments.scenario import Scenario
-from toponav.geometry import Pose, arc_lengths_m
-from toponav.mapping.graph import OPEN, RETIRED
-from toponav.mapping.view import GraphView
-from toponav.messages import Cancel, Goal, GuardState, MapUpdate, Message, Outcome
+from toponav.geometry import Pose
+from toponav.messages import Cancel, Goal, GuardState, Message, Outcome
+from toponav.report.collector import Collector
 from toponav.report.results import Results, Trip
+from toponav.settings import EvalSettings
 from toponav.sim.simulation import Simulation
 
 ARRIVAL_M = 0.35
@@ -24,8 +23,6 @@ DRIFT_SHARE = 0.01  # of the goal's distance from where the map began, with no p
 class Referee:
     """In a scenario without goals, it scores those that it hears others give."""
 
-    INPUTS: ClassVar[tuple[type[Message], ...]] = (MapUpdate, GuardState, Goal, Outcome)
-
     def __init__(self, scenario: Scenario, on_trip: Callable[[Trip], None] | None = None) -> None:
         self._scenario, self._on_trip = scenario, on_trip
         self._leads = bool(scenario.settings.goal)
@@ -34,7 +31,10 @@ class Referee:
             for k, goal in enumerate(scenario.settings.goal)
         )
         self._outcomes: dict[int, Outcome] = {}
-        self._view = GraphView()
+        settings = scenario.settings
+        self._collector = Collector(scenario.robot.body, settings) if settings.out else None
+        self._now_s, self._truth = 0.0, scenario.start
+        self._begun: list[Message] = []  # the goal of a trip that begins in this step
         self.trips: list[Trip] = []
         self._goal: Goal | None = None
         self._track: list[tuple[float, float, float, float]] = []
@@ -43,6 +43,10 @@ class Referee:
         self._guard_stops = 0
         self._was_touching = False
 
+    @staticmethod
+    def inputs(settings: EvalSettings) -> tuple[type[Message], ...]:
+        return Collector.INPUTS if settings.out else (GuardState, Goal, Outcome)
+
     @property
     def done(self) -> bool:
         return self._leads and not (self._waiting or self._goal)
@@ -50,10 +54,11 @@ class Referee:
     def watch(self, sim: Simulation) -> list[Message]:
         """Note the true pose before the stack steps. Returns a goal or cancellation for it."""
         now_s, pose, touching = sim.now_s, sim.body.world_from_base, sim.body.touching
+        self._now_s, self._truth = now_s, pose
         orders: list[Message] = []
         if self._goal is None and self._waiting:
             self._goal = goal = self._waiting.popleft()
-            sim.trip = len(self.trips)
+            sim.trip, self._begun = len(self.trips), [goal]
             if self._leads:
                 self._deadline_s = now_s + self._allowance_s(pose.distance_m(goal.map_from_goal))
                 orders.append(Goal(now_s, goal.goal_id, goal.map_from_goal))
@@ -70,11 +75,12 @@ class Referee:
             self._track.append((now_s, *pose))
         return orders
 
-    def hear(self, said: Iterable[Message]) -> None:
+    def hear(self, said: Sequence[Message]) -> None:
+        if self._collector:  # which is to have our account of the trips, and not the stack's
+            self._tell(*self._begun, *(m for m in said if not isinstance(m, (Goal, Outcome))))
+            self._begun = []
         for message in said:
-            if isinstance(message, MapUpdate):
-                self._view.apply(message)
-            elif isinstance(message, GuardState):
+            if isinstance(message, GuardState):
                 self._guard_stops += bool(self._goal) and message.reason not in ("", "idle")
             elif isinstance(message, Outcome):
                 self._outcomes[message.goal_id] = message
@@ -93,34 +99,23 @@ class Referee:
         drift_m = 0.0 if scenario.prior else DRIFT_SHARE * goal.distance_m(scenario.start)
         if outcome == "arrived" and miss_m > ARRIVAL_M + drift_m:
             outcome, reason = "lost", f"the robot stopped {miss_m:.2f} m from the goal"
-        trip = Trip(
-            start=self._track[0][1:],
-            goal=goal[:2] if math.isnan(goal.yaw) else goal[:],
-            outcome=outcome,
-            time_s=round(float(track[-1, 0] - track[0, 0]), 3),
-            length_m=round(float(arc_lengths_m(track[:, 1:3])[-1]), 3),
-            reason=reason,
-            guard_stops=self._guard_stops,
-            track=track,
-        )
+        self._tell(Outcome(self._now_s, self._goal.goal_id, outcome, reason))
+        trip = Trip.along(track, goal, outcome, reason, self._guard_stops)
         self.trips.append(trip)
         self._goal, self._verdict, self._track, self._guard_stops = None, None, [], 0
         if self._on_trip:
             self._on_trip(trip)
 
     def results(self) -> Results:
-        scenario, graph = self._scenario, self._view.graph
-        edges = graph.edges[graph.edges["state"] != RETIRED]
-        drawn = {"goal"} if scenario.settings.trips else set()
-        return Results(
-            scenario.settings.model_dump(mode="json", exclude=drawn),
-            scenario.settings.seed,
-            scenario.world,
-            self.trips,
-            graph.node_xy,
-            np.column_stack((edges["a"], edges["b"])),
-            edges["state"] == OPEN,
-        )
+        """Only a scenario with `out` has them."""
+        assert self._collector
+        settings, world = self._scenario.settings, self._scenario.world
+        shown = settings.model_dump(mode="json", exclude={"goal"} if settings.trips else set())
+        return Results(world.name, shown, settings.seed, self.trips, self._collector.story(), world)
+
+    def _tell(self, *said: Message) -> None:
+        if self._collector:
+            self._collector.hear(self._now_s, said, self._truth)
 
     def _allowance_s(self, distance_m: float) -> float:
         """Return time enough to search all of the floor, a lane one metre wide at a time."""

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import base64
-import io
 import itertools
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageColor, ImageDraw
+from PIL import Image, ImageDraw
 
 from toponav.geometry import Array
 from toponav.report import plots
 from toponav.report.learned import DOUBTFUL_ODDS, SLOW_SHARE, Learned, Place, wait_text
 from toponav.report.plots import Drawn, Figure
-from toponav.report.seen_map import OCCUPIED, kinds
+from toponav.report.seen_map import OCCUPIED, kinds, picture_url
 
 # Both run from good to bad, and darken, so that they can be told apart without hue.
 _SPEED_SHARES = (np.inf, 0.85, SLOW_SHARE, 0.5, 0.3, 0.0)
@@ -22,7 +20,6 @@ _SPEED_COLOURS = ("#38bdf8", "#facc15", "#f97316", "#be123c", "#4c0519")
 _ODDS = (DOUBTFUL_ODDS, 0.25, 0.5, 0.75, np.inf)
 _ODDS_COLOURS = _SPEED_COLOURS[1:]
 _PLAIN, _INK = "#c5cfdd", "#0f172a"
-_FLOOR_COLOURS = ("#e9edf2", "#ffffff", "#334155", _PLAIN)  # by kind of cell, and painted edges
 _MOST_LINES = 20_000  # more make the page crawl, so plain ones are then painted on the floor
 _MOST_LABELS = 2_000
 _SHARP_PIXELS = 2_500
@@ -113,15 +110,12 @@ def _floor_image(learned: Learned, painted: Array, corners: Array) -> dict[str, 
     pen = ImageDraw.Draw(image)
     for line in ((painted - corners[0]) / floor.resolution_m).reshape(-1, 4).tolist():
         pen.line(line, fill=OCCUPIED + 1)
-    image.putpalette([level for colour in _FLOOR_COLOURS for level in ImageColor.getrgb(colour)])
     # Browsers blur what they enlarge. Told not to, they drop thin walls from what they shrink.
     times = max(1, _SHARP_PIXELS // max(image.size))
     image = image.resize((image.width * times, image.height * times), Image.Resampling.NEAREST)
-    png = io.BytesIO()
-    image.transpose(Image.Transpose.FLIP_TOP_BOTTOM).save(png, "PNG")
     (left, bottom), (right, top) = corners.tolist()
     return {
-        "source": f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}",
+        "source": picture_url(image, _PLAIN),
         **{"xref": "x", "yref": "y", "x": left, "y": top},
         **{"sizex": right - left, "sizey": top - bottom, "sizing": "stretch", "layer": "below"},
     }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from html import escape
 
 import numpy as np
 
@@ -29,7 +28,7 @@ def render_memory_page(name: str, parts: Mapping[str, Learned], notes: list[str]
     """Return the page for a site's parts, by their frames. All but the first are folded."""
     figures: dict[str, Figure] = {}
     body = [document.totals(memory_totals(list(parts.values())))]
-    body += [f'<section class="note">{escape(note)}</section>' for note in notes]
+    body.append(document.notes(notes))
     for k, (frame, learned) in enumerate(parts.items()):
         html, own = _part(learned, k)
         if len(parts) > 1:

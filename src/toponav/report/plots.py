@@ -57,13 +57,17 @@ def shape(name: str, polylines: list[Array], **style: Any) -> Drawn:
 
     As a trace, each polyline would be an element of the page, and a large map would crawl.
     """
-    path = "".join(
+    path = svg_path(polylines)
+    shown = {"visible": bool(path), "showlegend": True, "layer": "between"}
+    return {"type": "path", "name": name, "path": path, **shown, **style}
+
+
+def svg_path(polylines: list[Array]) -> str:
+    return "".join(
         "M" + "L".join(f"{x:.3f},{y:.3f}" for x, y in line)
         for group in polylines
         for line in group.tolist()
     )
-    shown = {"visible": bool(path), "showlegend": True, "layer": "between"}
-    return {"type": "path", "name": name, "path": path, **shown, **style}
 
 
 def closed_edges(lines: Array) -> Drawn:

@@ -28,14 +28,16 @@ def write_results(results: Results, out: Path) -> Path:
     prepare_out(out)
     summary = _summary(results)
     replace_file(out / _SUMMARY, json.dumps(summary, indent=2, allow_nan=False) + "\n")
-    replace_file(out / _TRAJECTORY, _trajectory(results.trips))
-    replace_file(out / REPORT_NAME, render_page(results, summary["settings"]))
+    replace_file(out / _TRAJECTORY, _trajectory(results))
+    replace_file(out / REPORT_NAME, render_page(results, summary))
     return out / REPORT_NAME
 
 
 def _summary(results: Results) -> Any:
     trips = [{k: v for k, v in vars(trip).items() if k != "track"} for trip in results.trips]
-    return _plain({"settings": results.settings, "seed": results.seed, "trips": trips})
+    summary = {"settings": results.settings, "seed": results.seed, "trips": trips}
+    extras = {"notes": results.notes, "source": results.source}
+    return _plain(summary | {key: value for key, value in extras.items() if value})
 
 
 def _plain(value: Any) -> Any:
@@ -51,9 +53,9 @@ def _plain(value: Any) -> Any:
     return value if value is None or isinstance(value, int | str) else str(value)
 
 
-def _trajectory(trips: list[Trip]) -> str:
+def _trajectory(results: Results) -> str:
     return "trip,t,x,y,yaw\n" + "".join(
         f"{index},{t:.6f},{x:.4f},{y:.4f},{yaw:.4f}\n"
-        for index, trip in enumerate(trips)
-        for t, x, y, yaw in trip.track.tolist()
+        for index, track in enumerate(results.tracks())
+        for t, x, y, yaw in track.tolist()
     )

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import base64
 import io
 import math
 
 import numpy as np
 import yaml
-from PIL import Image
+from PIL import Image, ImageColor
 from scipy import ndimage
 
 from toponav.geometry import Array, Pose
@@ -17,6 +18,7 @@ from toponav.mapping.site import Site
 
 UNKNOWN, FREE, OCCUPIED = 0, 1, 2
 _GREYS = np.array((SAVED_UNKNOWN_GREY, 254, 0), np.uint8)
+COLOURS = ("#e9edf2", "#ffffff", "#334155")
 _FREE_THRESH = 0.196  # the unknown grey is 0.19608, so map_saver's 0.25 would make it free
 
 
@@ -43,6 +45,14 @@ def seen_map(site: Site) -> GridMap:
 def kinds(floor: GridMap) -> Array:
     """Return UNKNOWN, FREE or OCCUPIED for each cell."""
     return np.asarray(floor.free * np.uint8(FREE) + floor.walls * np.uint8(OCCUPIED))
+
+
+def picture_url(cells: Image.Image, *more_colours: str) -> str:
+    """Return an image of `kinds` as a page shows it. Higher numbers take `more_colours`."""
+    image, png = cells.transpose(Image.Transpose.FLIP_TOP_BOTTOM), io.BytesIO()
+    image.putpalette([v for colour in COLOURS + more_colours for v in ImageColor.getrgb(colour)])
+    image.save(png, "PNG")
+    return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
 
 
 def map_files(floor: GridMap, stem: str) -> dict[str, bytes]:

@@ -51,11 +51,11 @@ def repeated_trips(trips: list[Trip]) -> list[list[int]]:
 
 def paces_spm(results: Results) -> Array:
     """Return rows of a trip's number and its seconds for each metre of the shortest way."""
-    node_xy = np.asarray(results.node_xy, float).reshape(-1, 2)
+    node_xy = results.story.node_xy
     arrived = [k for k, trip in enumerate(results.trips) if trip.outcome == "arrived"]
     if not len(node_xy):
         return np.empty((0, 2))
-    a, b = np.asarray(results.edges, int).reshape(-1, 2)[np.asarray(results.edge_open, bool)].T
+    a, b = results.story.open_edges.T
     lengths_m = np.hypot(*(node_xy[a] - node_xy[b]).T)
     graph = sparse.csr_matrix((lengths_m, (a, b)), (len(node_xy), len(node_xy)))
     tree, rows = cKDTree(node_xy), []

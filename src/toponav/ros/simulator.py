@@ -81,7 +81,8 @@ class SimulatorNode(Node):  # type: ignore[misc]
         self._heard: list[m.Message] = []
         self._answered_s = 0.0
         on_turn = self._note_turn if self._stepped else None
-        self._port = Port(self, "simulator", (m.Command, *Referee.INPUTS), self._take, on_turn)
+        inputs: tuple[type[m.Message], ...] = (m.Command, *Referee.inputs(settings))
+        self._port = Port(self, "simulator", inputs, self._take, on_turn)
         self.create_subscription(TwistStamped, SIM_CMD_VEL, self._hear_command, 10)
         self._client = ActionClient(self, NavigateToPose, ACTION) if self._stepped else None
         self._handle: Any = None
