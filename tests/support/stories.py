@@ -36,7 +36,7 @@ def whole_map(node_xy, ends, closed=()):
     nodes["id"], (nodes["x"], nodes["y"]) = range(len(nodes)), np.transpose(node_xy)
     edges["state"][list(closed)] = CLOSED
     graph.put(nodes, edges)
-    return update_of(graph, OPEN_FLOOR)
+    return update_of(graph, OPEN_FLOOR, version=len(nodes))
 
 
 def story_of_a_graph(node_xy, ends, closed=()):

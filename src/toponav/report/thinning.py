@@ -71,7 +71,7 @@ class History:
 
     def __init__(self, width: int, limit: int) -> None:
         self.period_s = 0.0  # until changes are merged
-        self._limit, self._count = limit, 0
+        self._limit, self._count, self._rows = limit, 0, 0
         self._table: Array = np.empty((0, width))
         self._log = [Changes(np.empty(0), np.empty(0, np.int64), self._table)]
 
@@ -87,10 +87,12 @@ class History:
         self._log.append(Changes(np.full(len(ids), t_s), ids, rows))
         if len(self._log) > 1_000:  # small arrays take more room than their rows
             self._log = [self.changes()]
-        # A large table has to be written once at least.
-        if self._count > self._limit + 2 * len(table):
-            while self._count > _ROOM * self._limit + len(table) and self.period_s <= t_s:
-                self.period_s = 2 * self.period_s or 0.5
+        self._rows = max(self._rows, len(table))  # each of which is written once at least
+        if self._count > self._limit + 2 * self._rows:
+            self.period_s = self.period_s or 0.5
+            self._merge()
+            while self._count > _ROOM * self._limit + self._rows:
+                self.period_s *= 2
                 self._merge()
 
     def changes(self) -> Changes:

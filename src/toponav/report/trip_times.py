@@ -15,6 +15,7 @@ from toponav.report.plots import COLOURS, FAILED, Drawn, Figure, chart_figure, t
 from toponav.report.records import Results, Trip
 
 _SAME_PLACE_M = 0.6
+_NOWHERE_M = 1e9  # a recording may hold a goal that is not a number
 _SHORTEST_TRIP_M = 1.0  # below this, starting and stopping is all that a trip's time shows
 _MOST_POINTS = 2_000
 _SEARCHED_NODES = 20_000_000  # for all trips together
@@ -38,7 +39,10 @@ def trip_time_charts(results: Results) -> tuple[str, dict[str, Figure]]:
 def repeated_trips(trips: list[Trip]) -> list[list[int]]:
     """Return groups of trips between the same two places, either way round, largest first."""
     # Goals come first, so that they and not the poses reached are the places' centres.
-    ends = np.array([t.goal[:2] for t in trips] + [t.start[:2] for t in trips]).reshape(-1, 2)
+    ends = np.array([t.goal[:2] for t in trips] + [t.start[:2] for t in trips], float).reshape(
+        -1, 2
+    )
+    ends[~np.isfinite(ends)] = _NOWHERE_M
     tree, place = cKDTree(ends), np.full(len(ends), -1)
     for k in range(len(ends)):
         if place[k] < 0:
