@@ -23,7 +23,7 @@ setup(
     ],
     install_requires=[
         "lz4>=3.1",
-        "mcap>=1.2",
+        "mcap>=1.7",
         "numba>=0.57",
         "numpy>=1.21.5",
         "Pillow>=9.1",
@@ -64,6 +64,7 @@ setup(
         "dev": [
             "scikit-image",
             "import-linter",
+            "mcap-ros2-support",
             "mypy",
             "pytest~=7.4",
             "ruff",

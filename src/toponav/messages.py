@@ -13,6 +13,7 @@ MAP_FRAME = "map"
 
 Points = Array  # (N, 2) float64
 Table = Array  # with named columns
+Grid = Array  # [row, column]
 
 
 @dataclass(slots=True)
@@ -117,7 +118,7 @@ class ServedMap(Message):
 
     map_from_grid: Pose
     resolution_m: float
-    cells: Array  # int8 [row, column], as in an OccupancyGrid
+    cells: Grid  # int8, as in an OccupancyGrid
 
 
 @dataclass(slots=True)
@@ -169,6 +170,28 @@ class Goal(Message):
 @dataclass(slots=True)
 class Cancel(Message):
     goal_id: int
+
+
+@dataclass(slots=True)
+class Abandon(Message):
+    """The planner was told to end its trip between steps. Only a recording holds this."""
+
+    reason: str
+
+
+@dataclass(slots=True)
+class PathQuery(Message):
+    """The planner was asked for a path. What it keeps of that search may shape a later one."""
+
+    map_from_start: Pose
+    goals: tuple[Pose, ...]
+
+
+@dataclass(slots=True)
+class ValueQuery(Message):
+    """Likewise, for every node's time to a goal."""
+
+    map_from_goal: Pose
 
 
 @dataclass(slots=True)

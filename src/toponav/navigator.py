@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from toponav.control.controller import Controller
 from toponav.control.guard import Guard
@@ -41,10 +41,15 @@ class Navigator:
         self, body: Body, settings: Settings, prior: GridMap | None, names: Iterable[str] = STAGES
     ) -> None:
         self.stages = {name: build_stage(name, body, settings, prior) for name in names}
+        self.join(self.stages)
+
+    def join(self, fronts: Mapping[str, Stage]) -> None:
+        """From now on, reach each stage through the one of its name here."""
+        self._fronts = list(fronts.values())
         self._takers: dict[type[Message], list[Stage]] = defaultdict(list)
-        for stage in self.stages.values():
+        for name, stage in self.stages.items():
             for kind in stage.INPUTS:
-                self._takers[kind].append(stage)
+                self._takers[kind].append(fronts[name])
 
     def tell(self, messages: Iterable[Message]) -> None:
         for message in messages:
@@ -55,7 +60,7 @@ class Navigator:
         """Return everything that the stages said."""
         self.tell(inputs)
         said = []
-        for stage in self.stages.values():
+        for stage in self._fronts:
             if out := stage.step(now_s):
                 self.tell(out)
                 said += out

@@ -112,7 +112,13 @@ class Settings(Model):
     process_per_node: bool = Field(False, description="Run five ROS processes instead of three.")
 
 
-class EvalSettings(Settings):
+class RunSettings(Settings):
+    """A run that drives, on a real or a simulated robot."""
+
+    record: UserPath | None = Field(None, description="A new folder, to record a rosbag2 in.")
+
+
+class EvalSettings(RunSettings):
     """A simulated run."""
 
     world: str = Field(
@@ -136,7 +142,7 @@ class EvalSettings(Settings):
     )
 
 
-class RobotSettings(Settings):
+class RobotSettings(RunSettings):
     """A run on a real robot's topics."""
 
     namespace: Namespace = Field(
@@ -157,6 +163,9 @@ class ReplaySettings(Settings):
     scan_topic: str | None = Field(None, description="The LaserScan topic. Default: by type.")
     odom_topic: str | None = Field(None, description="The Odometry topic. Default: by type.")
     out: UserPath | None = Field(None, description="Folder for the summary, track and report.")
+    check: bool = Field(
+        False, description="Repeat a run that toponav recorded, and name the first difference."
+    )
 
 
 class TrainSettings(Model):

@@ -21,11 +21,12 @@ from nav2_msgs.action import NavigateToPose  # noqa: E402
 from rclpy.action import ActionClient  # noqa: E402
 from rclpy.executors import SingleThreadedExecutor  # noqa: E402
 
+from toponav.experiments.check import repeat  # noqa: E402
 from toponav.geometry import Pose  # noqa: E402
 from toponav.messages import Command, Scan  # noqa: E402
 from toponav.ros import convert  # noqa: E402
 from toponav.ros.simulator import SensorPublisher  # noqa: E402
-from toponav.settings import CONTROL_PERIOD_S  # noqa: E402
+from toponav.settings import CONTROL_PERIOD_S, ReplaySettings  # noqa: E402
 from toponav.sim.simulation import Simulation  # noqa: E402
 
 DEADLINE_S = 180.0  # only ever reached when something is broken
@@ -166,6 +167,13 @@ class Base:
                 self.last_scan = reading
         self.ticks += 1
         self.sensors.publish(self.tamper(readings))
+
+
+def repeated(bag):
+    """Return the verdict on a recording, which must be whole and repeat exactly."""
+    verdict = repeat(ReplaySettings(bag=bag))
+    assert (verdict.losses, verdict.gaps, verdict.differences) == ([], [], [])
+    return verdict
 
 
 def children(process):

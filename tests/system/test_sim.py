@@ -14,7 +14,7 @@ from sensor_msgs.msg import PointCloud2
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
 
-from tests.support.ros import children
+from tests.support.ros import children, repeated
 from tests.support.worlds import CHANGING
 from toponav.geometry import Pose
 from toponav.ros import convert
@@ -38,11 +38,13 @@ def trips_in(folder):
 )
 def test_sim_and_eval_agree(peer, tmp_path, options, outcomes):
     for command in ("sim", "eval"):
-        process = peer.start(command, *options.split(), "--out", tmp_path / command)
+        record = ("--record", tmp_path / "bag") if command == "sim" and "learned" in options else ()
+        process = peer.start(command, *options.split(), "--out", tmp_path / command, *record)
         status, out, err = peer.finish(process)
         assert status == (set(outcomes) != {"arrived"}), err
         assert str(tmp_path / command / "report.html") in out
         assert [trip["outcome"] for trip in trips_in(tmp_path / command)] == outcomes
+        assert not record or repeated(tmp_path / "bag").commands > 100
     for by_ros, direct in zip(trips_in(tmp_path / "sim"), trips_in(tmp_path / "eval"), strict=True):
         assert by_ros["time_s"] == pytest.approx(direct["time_s"], rel=0.1)
 
@@ -89,7 +91,8 @@ def test_goals_from_a_client_in_real_time(peer, tmp_path):
     ]
     odometry = peer.listen(Odometry, "odom", qos_profile_sensor_data)
     transforms = peer.listen(TFMessage, "/tf")
-    process = peer.start("sim", "--robot", "jackal", "--start=2,6,0", "--out", tmp_path)
+    keep = ("--out", tmp_path, "--record", tmp_path / "bag")
+    process = peer.start("sim", "--robot", "jackal", "--start=2,6,0", *keep)
 
     feedback = []
     first = peer.send_goal(16, 6, feedback=feedback)
@@ -129,3 +132,4 @@ def test_goals_from_a_client_in_real_time(peer, tmp_path):
     assert peer.finish(process, interrupt=True)[0] == 0
     outcomes = [trip["outcome"] for trip in trips_in(tmp_path)]
     assert outcomes[:4] == ["replaced", "arrived", "unreachable", "canceled"]
+    assert repeated(tmp_path / "bag").commands > 100

@@ -69,6 +69,10 @@ def evaluate(settings: EvalSettings) -> int:
 
 def replay(settings: ReplaySettings) -> int:
     """Put a recording through the stages without ROS, as fast as they go. Changes no bag."""
+    if settings.check:
+        from toponav.experiments.check import check
+
+        return check(settings)
     if settings.out:
         _require("a report", ("plotly",))
 

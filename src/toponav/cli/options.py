@@ -11,7 +11,14 @@ import typer
 
 from toponav.settings import S, resolve
 
-_METAVARS = {"start": "X,Y,YAW", "goal": "X,Y[,YAW]", "map": "YAML", "memory": "DIR", "out": "DIR"}
+_METAVARS = {
+    "record": "BAG",
+    "start": "X,Y,YAW",
+    "goal": "X,Y[,YAW]",
+    "map": "YAML",
+    "memory": "DIR",
+    "out": "DIR",
+}
 
 
 def with_settings(model: type[S], run: Callable[[S], int]) -> Callable[..., None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 
 from toponav.experiments.referee import Referee
@@ -19,6 +20,11 @@ class Evaluation:
         self._paced = settings.gui
         self.navigator = Navigator(robot.body, settings, scenario.prior)
         self.sim = scenario.simulation()
+        self._recording = contextlib.ExitStack()
+        if settings.record:
+            from toponav.bags.journaling import recording  # its libraries are slow to load
+
+            self._recording.enter_context(recording(self.navigator, settings, settings.record))
         self.navigator.tell([self.sim.lidar.mount])
 
     def answer(self, inputs: list[Message]) -> list[Message]:
@@ -40,4 +46,5 @@ class Evaluation:
 
     def close(self) -> None:
         self.navigator.close()
+        self._recording.close()
         self.sim.body.close()

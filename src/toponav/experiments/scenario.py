@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from toponav.bags.place import check_place
 from toponav.control.policy_file import check_policy
 from toponav.errors import InputError
 from toponav.geometry import Pose
@@ -61,6 +62,8 @@ def prepare(settings: EvalSettings, world: World | None = None) -> Scenario:
         goals = tuple(floor.random_goals(start, settings.trips, goal_rng))
     settings = settings.model_copy(update={"start": tuple(map(float, start)), "goal": goals})
     prior = load_prior(settings)
+    if settings.record:
+        check_place(settings.record)
     if settings.out:
         prepare_out(settings.out)
     return Scenario(settings, robot, world, floor, prior)

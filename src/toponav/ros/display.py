@@ -15,7 +15,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from toponav.geometry import Pose
 from toponav.mapping.graph import CLOSED, OPEN
-from toponav.messages import Route
+from toponav.messages import Route, ValueQuery
 from toponav.planning.planner import Planner
 from toponav.ros import convert
 from toponav.ros.poses import to_path
@@ -26,7 +26,7 @@ _VALUE_FIELDS = ("x", "y", "z", "seconds_to_goal")
 
 class Display:
     def __init__(self, node: Any, planner: Planner) -> None:
-        self._planner = planner
+        self._planner, self._note = planner, node.note
         self._router, self._whereabouts = planner.router, planner.whereabouts
         self._graph = node.create_publisher(MarkerArray, "toponav/graph", 1)
         self._values = node.create_publisher(PointCloud2, "toponav/values", 1)
@@ -45,6 +45,7 @@ class Display:
         if self._shown[1] and self._shown != shown:
             self._graph.publish(MarkerArray(markers=self._edge_markers(header)))
         if self._values.get_subscription_count() and (trip := self._planner.trip) and trip.quest:
+            self._note(ValueQuery(now_s, trip.targets[0]))
             self._values.publish(self._value_cloud(header, trip.targets[0]))
 
     def _edge_markers(self, header: Any) -> list[Any]:

@@ -17,7 +17,7 @@ from launch_ros.actions import Node
 from toponav.errors import InputError
 from toponav.files import suggest
 from toponav.paths import shipped
-from toponav.ros.layout import Layout
+from toponav.ros.layout import RECORDER, Layout
 from toponav.settings import EvalSettings, S, resolve
 
 _OWN_ARGUMENTS = {
@@ -55,7 +55,7 @@ def _start(context: Any, model: type[S], lay_out: Callable[[S], Layout]) -> list
             env=environment,
             output="screen",
             sigterm_timeout="15",
-            on_exit=Shutdown(reason=f"{name} ended"),
+            on_exit=None if name == RECORDER else Shutdown(reason=f"{name} ended"),
         )
         for name, command in layout.commands.items()
     ]

@@ -9,14 +9,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from toponav.bags import link
+from toponav.bags.place import check_place
 from toponav.mapping.prior import load_prior
 from toponav.robot import load_robot
 from toponav.ros import interfaces
-from toponav.settings import EvalSettings, RobotSettings, Settings, TrainSettings
+from toponav.settings import EvalSettings, RobotSettings, RunSettings, Settings, TrainSettings
 
 Mode = Literal["robot", "sim", "stepped"]
 OWN_TF = ("--ros-args", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static")
 SIM_CMD_VEL = "sim/cmd_vel"
+RECORDER = "recorder"
 # Mapping and planning never delay a command, and nothing else can take the guard down.
 GROUPS = {
     "drive": ("sensing", "controller"),
@@ -34,7 +37,7 @@ _ROUTES_OFF_THIS_HOST = (
 
 @dataclass
 class Layout:
-    """The run ends when any of the commands does."""
+    """The run ends when any of the commands does, but for the recorder's."""
 
     commands: dict[str, list[str]]
     unset: tuple[str, ...] = ()
@@ -50,6 +53,8 @@ def checked(settings: RobotSettings) -> RobotSettings:
     """Refuse bad files now, and fill in the memory folder."""
     load_robot(settings.robot)
     prior = load_prior(settings)
+    if settings.record:
+        check_place(settings.record)
     if settings.memory is None:
         name = Path(settings.robot).stem.lower() + settings.namespace.replace("/", "-")
         if prior:  # each map has a frame of its own
@@ -63,7 +68,7 @@ def checked(settings: RobotSettings) -> RobotSettings:
 
 
 def for_robot(settings: RobotSettings) -> Layout:
-    return Layout(_stack(checked(settings), "robot"))
+    return _recorded(Layout(_stack(checked(settings), "robot")), settings)
 
 
 def for_sim(settings: EvalSettings) -> Layout:
@@ -71,14 +76,12 @@ def for_sim(settings: EvalSettings) -> Layout:
 
     scenario = prepare(settings)
     interfaces.ensure()
-    shared = scenario.settings.model_dump(include=set(Settings.model_fields))
+    shared = scenario.settings.model_dump(include=set(RunSettings.model_fields))
     stack = RobotSettings.model_validate({**shared, "cmd_vel_topic": SIM_CMD_VEL})
     mode: Mode = "stepped" if scenario.settings.goal else "sim"
-    commands = {"simulator": _command(("simulator",), mode, settings), **_stack(stack, mode)}
-    environment = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
-    if os.environ.get("ROS_DISTRO") == "humble":
-        environment["ROS_LOCALHOST_ONLY"] = "1"
-    return Layout(commands, _ROUTES_OFF_THIS_HOST, environment)
+    own = settings.model_copy(update={"record": None})  # or it might find the new bag in its way
+    commands = {"simulator": _command(("simulator",), mode, own), **_stack(stack, mode)}
+    return _recorded(_on_this_host(commands), settings)
 
 
 def for_training(settings: TrainSettings) -> Layout:
@@ -86,6 +89,21 @@ def for_training(settings: TrainSettings) -> Layout:
     given["parts"] = ",".join(settings.parts) or "none"
     options = [f"--{name}={value}" for name, value in given.items()]
     return Layout({"train": [sys.executable, "-m", "toponav", "train", *options]})
+
+
+def _on_this_host(commands: dict[str, list[str]]) -> Layout:
+    environment = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+    if os.environ.get("ROS_DISTRO") == "humble":
+        environment["ROS_LOCALHOST_ONLY"] = "1"
+    return Layout(commands, _ROUTES_OFF_THIS_HOST, environment)
+
+
+def _recorded(layout: Layout, settings: RunSettings) -> Layout:
+    if settings.record:
+        program = [sys.executable, "-m", "toponav.bags.recorder_process"]
+        layout.commands[RECORDER] = [*program, str(settings.record)]
+        layout.environment |= link.new_key()
+    return layout
 
 
 def _stack(settings: RobotSettings, mode: Mode) -> dict[str, list[str]]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from nav2_msgs.action import ComputePathThroughPoses, ComputePathToPose
 
+from toponav.messages import PathQuery
 from toponav.planning.failures import NoRoute
 from toponav.planning.planner import Planner
 from toponav.ros import convert
@@ -44,5 +45,6 @@ class PathServer:
         else:
             goals = reader.read([*getattr(request, "viapoints", ()), request.goal])
         start = reader.read([request.start])[0] if request.use_start else reader.robot()
+        self._node.note(PathQuery(self._node.now_s, start, tuple(goals)))
         points = planner.path(start, goals)
         return to_path(self._node.now_s, planner.whereabouts.frame, points, goals[-1].yaw)

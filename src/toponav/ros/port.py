@@ -28,10 +28,9 @@ class Frames(m.Message):
 
 @dataclass(slots=True)
 class Step(m.Message):
-    """Which inputs a step used. In a stepped simulation it also passes the turn on."""
+    """A heartbeat. In a stepped simulation it passes the turn on, and says what to wait for."""
 
-    heard_s: Array  # for each of KINDS, the stamp of the last one that this node took
-    sent_s: Array  # and of the last one that it knows to have been sent
+    sent_s: Array  # for each of KINDS, the stamp of the last one known to have been sent
 
 
 # Each kind's topic under toponav/, the node that sends it, and how many wait for a slow reader.
@@ -112,7 +111,7 @@ class Port:
 
     def end_step(self, now_s: float) -> None:
         if self._on_turn or self._steps.get_subscription_count():
-            self._steps.publish(to_cloud(Step(now_s, self._heard_s, self._sent_s)))
+            self._steps.publish(to_cloud(Step(now_s, self._sent_s)))
 
     def try_turn(self) -> None:
         if self._turn_s is None or self._on_turn is None:

@@ -12,6 +12,8 @@ from typing import cast
 import rclpy
 from rclpy.signals import SignalHandlerOptions
 
+from toponav.bags.journal import Journal
+from toponav.bags.link import Sender
 from toponav.errors import InputError
 from toponav.mapping.prior import load_prior
 from toponav.navigator import build_stage
@@ -19,15 +21,13 @@ from toponav.rehearsal import rehearse
 from toponav.robot import load_robot
 from toponav.ros.layout import OWN_TF, Mode
 from toponav.ros.nodes import NODES
-from toponav.ros.supervisor import STOP_SIGNALS
 from toponav.settings import EvalSettings, RobotSettings
+from toponav.signals import STOP_SIGNALS
 
 try:
     from rclpy.experimental import EventsExecutor as Executor
 except ImportError:  # Humble
     from rclpy.executors import SingleThreadedExecutor as Executor
-
-# A namespace has transforms of its own, as in Nav2. The first rule wins, so a user's come first.
 
 
 class Spinner:
@@ -35,6 +35,7 @@ class Spinner:
 
     def __init__(self) -> None:
         self._parent, self._stopping = os.getppid(), False
+        # A namespace has its own transforms, as in Nav2. The first rule wins, so a user's do.
         rclpy.init(args=[*sys.argv, *OWN_TF], signal_handler_options=SignalHandlerOptions.NO)
         self.executor = Executor()
 
@@ -54,7 +55,15 @@ def run_stages(spinner: Spinner, names: list[str], mode: Mode, settings: RobotSe
     stages = {name: build_stage(name, body, settings, prior) for name in names}
     rehearse(names, settings.planner)
     spinner.catch_signals()
-    nodes = [NODES[name](stage, settings, mode) for name, stage in stages.items()]
+    sender = Sender() if settings.record else None
+    journals = {name: Journal(name, sender.write) for name in names} if sender else {}
+    if "mapper" in journals:
+        from toponav.bags import baggage
+
+        baggage.begin(journals["mapper"], settings)
+    nodes = [
+        NODES[name](stage, settings, mode, journals.get(name)) for name, stage in stages.items()
+    ]
     for node in nodes:
         spinner.executor.add_node(node)
     gc.freeze()  # or a full collection would scan every module in the middle of a step
@@ -69,6 +78,10 @@ def run_stages(spinner: Spinner, names: list[str], mode: Mode, settings: RobotSe
         if "planner" in names:
             for _ in range(10):  # lets a running goal's result go out
                 spinner.executor.spin_once(0.01)
+        if sender:
+            for journal in journals.values():
+                journal.end("close")
+            sender.close()
 
 
 def run_simulator(spinner: Spinner, settings: EvalSettings) -> int:

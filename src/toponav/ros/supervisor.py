@@ -8,10 +8,9 @@ import sys
 import time
 from collections.abc import Sequence
 
-from toponav.ros.layout import Layout
+from toponav.ros.layout import RECORDER, Layout
+from toponav.signals import STOP_SIGNALS
 
-# Ctrl-Z too: it would freeze a launch's processes all at once, with the wheels still turning.
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
 _GRACE_S = 15.0  # to save the site memory and write the results
 
 
@@ -26,9 +25,14 @@ def supervise(layout: Layout, ros_args: Sequence[str] = ()) -> int:
         name: subprocess.Popen([*command, *ros_args], env=environment, start_new_session=True)
         for name, command in layout.commands.items()
     }
-    while not asked and all(process.poll() is None for process in processes.values()):
+    needed = {name: process for name, process in processes.items() if name != RECORDER}
+    recorder = processes.get(RECORDER)
+    while not asked and all(process.poll() is None for process in needed.values()):
+        if recorder and recorder.poll() is not None:
+            print("toponav: the recorder has died; the run goes on without it", file=sys.stderr)
+            recorder = None
         time.sleep(0.05)
-    ended = [name for name, process in processes.items() if process.poll() is not None]
+    ended = [name for name, process in needed.items() if process.poll() is not None]
     for process in processes.values():
         process.terminate()
         process.send_signal(signal.SIGCONT)

@@ -8,6 +8,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.parameter import Parameter
 
 from toponav import messages as m
+from toponav.bags.journal import Journal
 from toponav.ros import parameters
 from toponav.ros.diagnostics import Diagnostics
 from toponav.ros.layout import Mode
@@ -23,10 +24,13 @@ class StageNode(ManagedNode):
     TRIGGERS: ClassVar[tuple[type[m.Message], ...]]
     PERIOD_S: ClassVar[float | None] = None
 
-    def __init__(self, stage: m.Stage, settings: RobotSettings, mode: Mode) -> None:
+    def __init__(
+        self, stage: m.Stage, settings: RobotSettings, mode: Mode, journal: Journal | None = None
+    ) -> None:
         sim_time = [Parameter("use_sim_time", value=True)] if mode == "sim" else []
         super().__init__(f"toponav_{self.NAME}", parameter_overrides=sim_time)
         self.stage, self.settings, self._stepped = stage, settings, mode == "stepped"
+        self.journal = journal
         self.frames = Frames(0.0, "odom", "base_link")
         self.now_s, self._closed = 0.0, False
         inputs = stage.INPUTS if m.Scan in stage.INPUTS else (*stage.INPUTS, Frames)
@@ -58,10 +62,16 @@ class StageNode(ManagedNode):
     def every(self, period_s: float, callback: Any) -> Any:
         return self.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
+    def note(self, message: m.Message) -> None:
+        """Record an input. Whatever reaches the stage must pass here, or the run cannot repeat."""
+        if self.journal:
+            self.journal.took(message)
+
     def take(self, message: m.Message) -> None:
         if isinstance(message, Frames):
             self.frames = message
             return
+        self.note(message)
         self.stage.take(message)
         self._diagnostics.note_input(message)
         if type(message) in self.TRIGGERS and not self._stepped:
@@ -73,11 +83,16 @@ class StageNode(ManagedNode):
         if not self.stepping:
             return
         self.now_s = now_s
-        said = self.stage.step(now_s)
-        self._diagnostics.note_step(said)
-        for message in said:
-            self.send(message)
-        self.port.end_step(now_s)
+        said: list[m.Message] = []
+        try:
+            said = self.stage.step(now_s)
+            self._diagnostics.note_step(said)
+            for message in said:
+                self.send(message)
+            self.port.end_step(now_s)
+        finally:  # last, so that no command waits for it; and a step that fails is worth having
+            if self.journal:
+                self.journal.end("step", now_s, said)
 
     def send(self, message: m.Message) -> None:
         self.port.send(message)

@@ -49,7 +49,12 @@ class PlannerNode(StageNode):
         self._abandon("toponav is stopping")
 
     def _abandon(self, reason: str) -> None:
-        for message in self.stage.abandon(self.now_s, reason):
+        said = self.stage.abandon(self.now_s, reason)
+        if self.journal:
+            self.journal.end("take")  # so that the next entry has room for this and its answer
+            self.journal.took(m.Abandon(self.now_s, reason))
+            self.journal.end("take", said=said)
+        for message in said:
             self.send(message)
 
     def _order(self, order: m.Goal | m.Cancel) -> None:
