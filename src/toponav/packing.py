@@ -7,8 +7,6 @@ columns are named `table.column`. Nothing is rounded.
 from __future__ import annotations
 
 import dataclasses
-import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -59,12 +57,9 @@ class Packed(NamedTuple):
         }
 
 
-def _forms(kind: type[Message]) -> dict[str, str]:
+def forms(kind: type[Message]) -> dict[str, str]:
     """Return the declared type of each of a message's fields."""
     return {field.name: str(field.type) for field in dataclasses.fields(kind)}
-
-
-forms: Callable[[type[Message]], dict[str, str]] = functools.cache(_forms)
 
 
 def pack(message: Message) -> Packed:
