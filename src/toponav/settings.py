@@ -162,6 +162,10 @@ class ReplaySettings(Settings):
     bag: UserPath = Field(description="A rosbag2 folder, or an .mcap, .db3 or ROS 1 .bag file.")
     scan_topic: str | None = Field(None, description="The LaserScan topic. Default: by type.")
     odom_topic: str | None = Field(None, description="The Odometry topic. Default: by type.")
+    mount: Start | None = Field(
+        None, description="X,Y,YAW of the lidar on the base. Default: by tf, or else by the motion."
+    )
+    upside_down: bool = Field(False, description="With --mount: the lidar hangs upside down.")
     out: UserPath | None = Field(None, description="Folder for the summary, track and report.")
     check: bool = Field(
         False, description="Repeat a run that toponav recorded, and name the first difference."

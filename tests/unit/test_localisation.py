@@ -364,9 +364,9 @@ def test_a_stall_is_remembered_until_the_robot_drives_over_the_place(tmp_path):
 
 @pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the public data is not beside the repository")
 def test_the_intel_lab_log():
-    from benchmarks.intel_lab import localise, read, rms_after_alignment_m
+    from benchmarks.intel_lab import localise, rms_after_alignment_m
 
-    track, odometry, _ = localise(read(SHARED_DATA / "bags" / "intel_lab"))
+    track, odometry = localise(SHARED_DATA / "bags" / "intel_lab")
     path = SHARED_DATA / "bags" / "intel_lab_reference.csv"
     reference = np.loadtxt(path, delimiter=",", skiprows=1)[:, 1:3]
     assert rms_after_alignment_m(odometry, reference) > 20

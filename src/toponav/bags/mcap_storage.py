@@ -13,7 +13,15 @@ from mcap.exceptions import McapError
 from mcap.opcode import Opcode
 from mcap.records import Channel, Chunk, Schema
 
-from toponav.bags.storage import MAX_RECORD_BYTES, UNPACKING_ERRORS, Record, Topic, topic, unpack
+from toponav.bags.storage import (
+    CUT,
+    MAX_RECORD_BYTES,
+    UNPACKING_ERRORS,
+    Record,
+    Topic,
+    topic,
+    unpack,
+)
 
 MAGIC = b"\x89MCAP0\r\n"
 _PREFIX = struct.Struct("<BQ")  # opcode and length
@@ -43,7 +51,7 @@ class McapStorage:
                         yield record
             except _MALFORMED:
                 pass
-        lose("is cut short")
+        lose(CUT)
 
     def _chunk(
         self,

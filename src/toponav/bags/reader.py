@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import heapq
+import itertools
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -43,6 +44,7 @@ class Bag:
         self.losses: list[str] = []
         self._cleanup = ExitStack()
         self._files: list[tuple[str, Storage]] = []
+        self._damaged_files: set[str] = set()
         self._by_topic = False
         try:
             self._open()
@@ -94,11 +96,16 @@ class Bag:
                 yield Entry(topic, time_ns, message)
 
     def _written(self, wanted: Collection[Topic]) -> Iterator[Record]:
-        for _, storage in self._files:
-            for topic, time_ns, data in storage.records(wanted, lambda _: None):
-                if data.startswith(ZSTD_MAGIC) and topic.encoding == "cdr":  # CDR starts with 0
-                    data = unpack("zstd", data)
-                yield topic, time_ns, data
+        files = (
+            storage.records(wanted, functools.partial(self._damaged_data, name))
+            for name, storage in self._files
+        )
+        # A topic that is over, as /tf_static soon is, need not be sought to the end of the bag.
+        count = None if self._damaged_files else sum(self.counts[topic] for topic in wanted)
+        for topic, time_ns, data in itertools.islice(itertools.chain.from_iterable(files), count):
+            if data.startswith(ZSTD_MAGIC) and topic.encoding == "cdr":  # CDR starts with 0
+                data = unpack("zstd", data)
+            yield topic, time_ns, data
 
     def _open(self) -> None:
         files, promised, self.losses = contents(self.path)
@@ -135,8 +142,14 @@ class Bag:
         self._by_topic = behind and not set_back
 
     def _damaged(self, name: str, what: str) -> None:
+        self._damaged_files.add(name)
         count, elapsed_s = sum(self.counts.values()), (self.end_ns - self.start_ns) / 1e9
         self._lose(f"{name} {what} (after {count} messages and {elapsed_s:.1f} s of the bag)")
+
+    def _damaged_data(self, name: str, what: str) -> None:
+        """The survey does not read the contents of a database's messages."""
+        if name not in self._damaged_files:
+            self._lose(f"{name} {what}")
 
     def _lose(self, what: str) -> None:
         if what not in self.losses:

@@ -9,7 +9,15 @@ from typing import IO
 
 from rosbags.rosbag1.reader import Header, ReaderError, RecordType
 
-from toponav.bags.storage import MAX_RECORD_BYTES, UNPACKING_ERRORS, Record, Topic, topic, unpack
+from toponav.bags.storage import (
+    CUT,
+    MAX_RECORD_BYTES,
+    UNPACKING_ERRORS,
+    Record,
+    Topic,
+    topic,
+    unpack,
+)
 
 MAGIC = b"#ROSBAG V2.0\n"
 _LENGTH = struct.Struct("<I")
@@ -41,7 +49,7 @@ class Ros1Storage:
             except _MALFORMED:
                 pass
         if indexed != chunks:
-            lose("is cut short")
+            lose(CUT)
 
     def _chunk(
         self,

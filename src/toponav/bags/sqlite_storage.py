@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from toponav.bags.storage import Record, Topic, topic
+from toponav.bags.storage import CUT, Record, Topic, topic
 
 MAGIC = b"SQLite format 3\0"
 _MOST_ROWS = 2**40
@@ -57,4 +57,4 @@ def _messages(
         except sqlite3.DatabaseError:
             skipped = 2 * skipped + 1  # look for a sound page further on
     if skipped:
-        lose("is cut short")
+        lose(CUT)

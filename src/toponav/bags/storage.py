@@ -15,6 +15,7 @@ import lz4.frame
 import zstandard
 
 MAX_RECORD_BYTES = 2**28
+CUT = "is cut short, or its rest is unreadable"
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # What the decompressors raise on damage.
 UNPACKING_ERRORS = (zstandard.ZstdError, RuntimeError, OSError, EOFError)

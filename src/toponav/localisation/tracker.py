@@ -34,6 +34,7 @@ class Tracker:
         self._chain_m: Array = np.empty(0)  # from the anchor to each keyframe
         self._pose = Pose()  # at the last look
         self._reference: Reference | None = None
+        self.joined: tuple[Tracker, int] | None = None  # which took it in, and from what keyframe
         self._tried: set[tuple[int, int]] = set()
 
     @property
@@ -161,6 +162,7 @@ class Tracker:
         for k in range(len(other.surfaces)):
             self.graph.add(own_from_other @ other.graph.pose(k))
         self.surfaces += other.surfaces
+        other.joined = (self, first)
         links["a"] += first
         links["b"] += first
         self.graph.links = np.concatenate((self.graph.links, links))

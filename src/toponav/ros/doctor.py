@@ -19,8 +19,10 @@ from sensor_msgs.msg import LaserScan, PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from toponav import messages as m
+from toponav.bags.ordering import Reading, in_order
 from toponav.control.policy_file import check_policy
-from toponav.geometry import Pose
+from toponav.geometry import Pose, wrap
+from toponav.localisation.mounting import CENTRED, Estimate, MountStudy
 from toponav.mapping.records import FORMAT_VERSION
 from toponav.memory.health import inspect
 from toponav.robot import load_robot
@@ -37,11 +39,39 @@ from toponav.settings import RobotSettings
 
 _LEAST_LISTEN_S, _MOST_LISTEN_S = 2.0, 5.0
 _ENOUGH_READINGS = 5
+# A robot that is being driven is heard for longer, since its motion shows the lidar's mount.
+_MOST_DRIVE_S, _PAUSE_S, _ENOUGH_M, _ENOUGH_RAD = 30.0, 3.0, 2.0, 1.5
+_MOVED = 0.05  # metres or radians
 _FOR_EVER = Duration(nanoseconds=2**63 - 1)
 _ASK_RUNTIME = (
     "from toponav.control.backends import runtime; o = runtime(); "
     "print('onnxruntime', o.__version__, 'offers', ', '.join(o.get_available_providers()))"
 )
+
+
+class _Drive:
+    """How far the robot has been driven while the doctor listens."""
+
+    def __init__(self) -> None:
+        self._pose: Pose | None = None
+        self._moved_s = -math.inf
+        self._length_m = self._turn_rad = 0.0
+
+    @property
+    def has_begun(self) -> bool:
+        return math.isfinite(self._moved_s)
+
+    def follow(self, pose: Pose) -> None:
+        if math.isfinite(sum(pose)):
+            before = self._pose = self._pose or pose
+            step_m, turn_rad = pose.distance_m(before), abs(wrap(pose.yaw - before.yaw))
+            if max(step_m, turn_rad) > _MOVED:
+                self._pose, self._moved_s = pose, time.monotonic()
+                self._length_m, self._turn_rad = self._length_m + step_m, self._turn_rad + turn_rad
+
+    def goes_on(self) -> bool:
+        enough = self._length_m > _ENOUGH_M and self._turn_rad > _ENOUGH_RAD
+        return not enough and time.monotonic() - self._moved_s < _PAUSE_S
 
 
 class Listener:
@@ -53,6 +83,8 @@ class Listener:
         self._scans = Stream("scan_topic", name(settings.scan_topic), settings.scan_timeout_s)
         self._odometry = Stream("odom_topic", name(settings.odom_topic), ODOMETRY_TIMEOUT_S)
         self._latest: dict[type[m.Message], Any] = {}
+        self._readings: list[Reading] = []
+        self._drive = _Drive()
         self._lidar_frame = ""
         self._static_frames: set[str] = set()
         self._sensors = Sensors(node, settings, self._hear)
@@ -70,6 +102,8 @@ class Listener:
         executor.add_node(self._node)
         while time.monotonic() - began_s < (_MOST_LISTEN_S if self._awaits() else _LEAST_LISTEN_S):
             executor.spin_once(0.05)
+        while time.monotonic() - began_s < _MOST_DRIVE_S and self._drive.goes_on():
+            executor.spin_once(0.05)
         executor.shutdown()
 
     def findings(self) -> Iterator[tuple[str, Findings]]:
@@ -84,6 +118,7 @@ class Listener:
         if self._sensors.frames and m.Scan in latest:
             frames = (self._sensors.frames.base, self._lidar_frame, self._static_frames)
             yield "mount", check.mount(latest.get(m.Mount), *frames, self._static_topic, graph)
+            yield "mount", check.mount_by_motion(latest.get(m.Mount), self._estimate())
         if m.Mount in latest and m.Scan in latest:
             yield "beams", check.beams(self._sweep())
         command_topic = node.resolve_topic_name(settings.cmd_vel_topic)
@@ -114,6 +149,10 @@ class Listener:
         self._latest[type(message)] = message
         if isinstance(message, m.Mount) and math.isnan(message.base_from_lidar.x):  # withdrawn
             del self._latest[m.Mount]
+        if isinstance(message, m.Scan | m.Odometry):
+            self._readings.append(message)
+        if isinstance(message, m.Odometry):
+            self._drive.follow(message.odom_from_base)
         if stream := {m.Scan: self._scans, m.Odometry: self._odometry}.get(type(message)):
             stream.stamps_s.append(message.stamp_s)
             stream.arrivals_s.append(self._now_s())
@@ -128,6 +167,12 @@ class Listener:
         for link in message.transforms:
             names = (link.header.frame_id, link.child_frame_id)
             self._static_frames.update(name.lstrip("/") for name in names)
+
+    def _estimate(self) -> Estimate:
+        study = MountStudy(load_robot(self._settings.robot).body)
+        for reading in in_order(self._readings if self._drive.has_begun else ()):
+            study.take(reading)
+        return study.estimate(self._latest.get(m.Mount, CENTRED))
 
     def _sweep(self) -> m.Sweep | None:
         """The last scan as the stack would clean it, were the clocks and odometry in order."""

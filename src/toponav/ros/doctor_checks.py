@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from toponav.localisation.mounting import Estimate
 from toponav.memory.health import Health
 from toponav.messages import GuardState, Location, Mount, Sweep
 from toponav.ros.discovery import GOAL_STATUS, Endpoint, Graph, full_name
@@ -165,6 +166,25 @@ def mount(
         yield problem(
             f"{lidar} is not level, or no chain of transforms joins it to {base}",
             "Fix the lidar to the base in the URDF, level or upside down.",
+        )
+
+
+def mount_by_motion(declared: Mount | None, estimate: Estimate) -> Findings:
+    """`estimate` presumes the declared mount wherever the motion says nothing."""
+    shown = f"by its motion the lidar is at {describe(estimate.mount)}"
+    if declared and estimate.contradicts(declared):
+        yield problem(
+            f"the transform is wrong: {shown}",
+            "Correct the URDF, or the lidar driver's flag that inverts or turns its scans. "
+            "Odometry that turns or runs the wrong way looks the same.",
+        )
+    elif not estimate.unknown:
+        yield Finding("ok" if declared else "note", shown)
+    else:
+        yield Finding(
+            "note",
+            f"no motion has shown {estimate.unknown}",
+            "To check that, run the doctor while you drive 2 m and turn a corner by joystick.",
         )
 
 

@@ -40,6 +40,9 @@ class Timing:
         self._misfit_m, self._trials = np.zeros(len(_TIMINGS)), 0
         self.found: tuple[float, float] | None = None
 
+    def leave_alone(self) -> None:
+        self.found = _INSTANT
+
     def correct(self, sweep: Sweep, yaw_rate_radps: float) -> Sweep:
         """Return the sweep as if all of it had been taken at its stamp, or else unchanged."""
         if self.found == _INSTANT:

@@ -51,8 +51,9 @@ class TransformTree:
 
 
 def describe(mount: Mount) -> str:
-    x_m, y_m, yaw_rad = mount.base_from_lidar
-    where = f"x {x_m:.3f} m, y {y_m:.3f} m, yaw {math.degrees(yaw_rad):.0f} degrees"
+    x_m, y_m = (round(value_m, 3) + 0.0 for value_m in mount.base_from_lidar[:2])  # no -0.000
+    yaw_deg = 180 - (180 - round(math.degrees(mount.base_from_lidar.yaw))) % 360
+    where = f"x {x_m:.3f} m, y {y_m:.3f} m, yaw {yaw_deg} degrees"
     return where + ", upside down" * mount.upside_down
 
 

@@ -1,0 +1,78 @@
+"""Recorded readings through sensing and the mapper."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from toponav import messages as m
+from toponav.bags.ordering import SET_BACK_S
+from toponav.geometry import Pose
+from toponav.mapping.mapper import Mapper
+from toponav.mapping.prior import load_prior
+from toponav.mapping.track import Track
+from toponav.navigator import Navigator
+from toponav.report.collector import Collector
+from toponav.robot import load_robot
+from toponav.sensing.sensing import Sensing
+from toponav.settings import Settings
+
+_SAME_START_M = 0.5
+
+
+class Run:
+    """Close it to save the site memory. Only with `keeps_story` does it remember the way driven."""
+
+    def __init__(self, settings: Settings, mount: m.Mount, keeps_story: bool) -> None:
+        body = load_robot(settings.robot).body
+        self._navigator = Navigator(body, settings, load_prior(settings), ("sensing", "mapper"))
+        sensing, mapper = self._navigator.stages.values()
+        assert isinstance(sensing, Sensing) and isinstance(mapper, Mapper)
+        self._sensing, self.mapper = sensing, mapper
+        self._navigator.tell([mount])
+        self.track = Track(mapper.atlas) if keeps_story else None
+        self.collector = Collector(body, settings) if keeps_story else None
+        self.scans = self.lost_scans = self.set_backs = 0
+        self.refusals: dict[str, int] = {}  # scans that sensing could not use, by the reason
+        self.duration_s = self.length_m = 0.0
+        self._began: tuple[Pose, Pose] | None = None  # odom_from_base and map_from_odom
+        self._before: m.Motion | None = None
+
+    def play(self, messages: Iterable[m.Message]) -> None:
+        """Step at each scan. What is neither scan nor odometry was said on the robot."""
+        for message in messages:
+            self._navigator.tell((message,))
+            if type(message) is m.Scan:
+                self._step(message.stamp_s)
+            elif self.collector and type(message) is not m.Odometry:
+                motion = self._sensing.motion(message.stamp_s)
+                self.collector.hear(message.stamp_s, [motion, message] if motion else [message])
+
+    def close(self) -> None:
+        self._navigator.close()
+
+    def _step(self, now_s: float) -> None:
+        motion, atlas = self._sensing.motion(now_s), self.mapper.atlas
+        assert motion  # each scan comes with odometry
+        self._advance(motion)
+        said = self._navigator.step(now_s, ())
+        if why := self._sensing.refusal:
+            self.refusals[why] = self.refusals.get(why, 0) + 1
+        self.scans, self.lost_scans = self.scans + 1, self.lost_scans + bool(atlas.lost)
+        if self._began is None and atlas.map_from_odom and not atlas.index:
+            self._began = (motion.odom_from_base, atlas.map_from_odom)
+        if self.track and self.collector:
+            self.track.add(now_s, motion.odom_from_base)
+            self.collector.hear(now_s, said)
+
+    def _advance(self, motion: m.Motion) -> None:
+        before, self._before, pose = self._before or motion, motion, motion.odom_from_base
+        if motion.stamp_s >= before.stamp_s - SET_BACK_S:
+            self.duration_s += motion.stamp_s - before.stamp_s
+            self.length_m += (
+                0.0 if self.mapper.atlas.lost else pose.distance_m(before.odom_from_base)
+            )
+            return
+        self.set_backs += 1
+        # A looped bag or a reset simulator begins again. The mapper checks that against the scan.
+        if self._began and pose.distance_m(self._began[0]) < _SAME_START_M:
+            self._navigator.tell([m.InitialPose(motion.stamp_s, self._began[1] @ pose)])
