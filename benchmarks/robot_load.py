@@ -1,6 +1,6 @@
 """Processor time and memory of `toponav robot`, all its processes together. Linux only.
 
-python -m benchmarks.robot_load [--world warehouse] [--seconds 120]
+python -m benchmarks.robot_load [--world warehouse] [--seconds 120] [--record]
 """
 
 import argparse
@@ -10,7 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.support.ros import Base, Peer, children
+from tests.support.ros import Base, Peer, children, repeated
+from toponav.bags.reader import Bag
 from toponav.experiments.scenario import prepare
 from toponav.geometry import Pose
 from toponav.settings import EvalSettings
@@ -25,10 +26,22 @@ def proportional_mb(pid):
     return int(re.search(r"Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) / 1000
 
 
+def report_on(folder):
+    with Bag(folder) as bag:
+        length_s = (bag.end_ns - bag.start_ns) / 1e9
+    size_mb = sum(file.stat().st_size for file in folder.iterdir()) / 1e6
+    started_s, commands = time.process_time(), repeated(folder).commands
+    print(
+        f"The bag takes {3600 * size_mb / length_s:.0f} MB an hour. Its {commands} commands repeat, "
+        f"checked at {length_s / (time.process_time() - started_s):.0f} times real time."
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--world", default="warehouse")
     parser.add_argument("--seconds", type=float, default=120)
+    parser.add_argument("--record", action="store_true")
     arguments = parser.parse_args()
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     scenario = prepare(EvalSettings(world=arguments.world, trips=100))
@@ -36,12 +49,16 @@ def main():
     scenario.robot = scenario.robot.model_copy(update={"lidar": lidar})
     with Peer() as peer, tempfile.TemporaryDirectory() as memory:
         base = Base(peer.node, scenario)
-        started_s, process = time.monotonic(), peer.start("robot", "--memory", memory)
+        bag = Path(memory, "bag")
+        options = ("--memory", memory, *(("--record", bag) if arguments.record else ()))
+        started_s, process = time.monotonic(), peer.start("robot", *options)
         goals = (scenario.start.inverse() @ Pose(*goal) for goal in scenario.settings.goal)
         trip = peer.send_goal(*next(goals)[:2]).get_result_async()
         peer.wait(lambda: any(map(any, base.commands)))
         ready_s = time.monotonic() - started_s
         pids = {"supervisor": process.pid, **children(process)}
+        if arguments.record:
+            pids["recorder"] = pids.pop(str(bag))
         before_s, started_s = {name: cpu_s(pid) for name, pid in pids.items()}, time.monotonic()
         sent = len(base.commands)
         while (elapsed_s := time.monotonic() - started_s) < arguments.seconds:
@@ -54,6 +71,8 @@ def main():
             for name, pid in pids.items()
         }
         peer.finish(process, interrupt=True)
+        if arguments.record:
+            report_on(bag)
     rows["all"] = tuple(map(sum, zip(*rows.values(), strict=True)))
     print("| Process | % of a core | PSS, MB |\n|---|---|---|")
     for name, (percent, megabytes) in rows.items():

@@ -170,6 +170,9 @@ class ReplaySettings(Settings):
     check: bool = Field(
         False, description="Repeat a run that toponav recorded, and name the first difference."
     )
+    live: bool = Field(False, description="Play it through the ROS nodes, on the bag's clock.")
+    rate: float = Field(1.0, ge=0.1, le=20, description="Live: speed as a multiple of real time.")
+    loop: bool = Field(False, description="Live: start again at the end, until stopped.")
 
 
 class TrainSettings(Model):

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 from action_msgs.msg import GoalStatus
+from geometry_msgs.msg import Twist, TwistStamped
 
-from tests.support.ros import Base
-from tests.support.worlds import room
+from tests.support.ros import Base, repeated
+from tests.support.worlds import drive, room
 from toponav.experiments.scenario import prepare
 from toponav.geometry import Pose
 from toponav.settings import EvalSettings
@@ -35,7 +36,15 @@ def simulation(peer, monkeypatch):
 
 @launch_pytest.fixture
 def robot(peer, monkeypatch, tmp_path):
-    return including("robot.launch.py", peer, monkeypatch, memory=str(tmp_path))
+    given = {"memory": str(tmp_path / "memory"), "record": str(tmp_path / "run")}
+    return including("robot.launch.py", peer, monkeypatch, **given)
+
+
+@launch_pytest.fixture
+def replay(peer, monkeypatch, tmp_path):
+    drive(room(6, 4), record=tmp_path / "run", start=(1, 1, 0), goal=[(5, 3)])
+    given = {"bag": str(tmp_path / "run"), "rate": "5", "loop": "true"}
+    return including("replay.launch.py", peer, monkeypatch, **given)
 
 
 @launch_pytest.fixture
@@ -60,8 +69,17 @@ def test_sim_launch_reaches_a_goal(peer):
 
 
 @pytest.mark.launch(fixture=robot)
-def test_robot_launch_drives_a_base(peer):
+def test_robot_launch_drives_a_base_and_records(peer, tmp_path):
     base = Base(peer.node, prepare(EvalSettings(start=(1, 1, 0)), room(4, 3)))
     result = peer.result_of(peer.send_goal(1, 0.5).get_result_async())
     assert result.status == GoalStatus.STATUS_SUCCEEDED
     assert base.pose.distance_m(Pose(2, 1.5)) < 0.1
+    yield  # the launch ends here
+    assert repeated(tmp_path / "run").commands > 10
+
+
+@pytest.mark.launch(fixture=replay)
+def test_replay_launch_plays_a_bag_to_no_base(peer):
+    to_base, to_player = peer.listen(Twist, "cmd_vel"), peer.listen(TwistStamped, "sim/cmd_vel")
+    peer.wait(lambda: any(command.twist.linear.x > 0 for command in to_player))
+    assert not to_base and not peer.node.count_publishers("cmd_vel")

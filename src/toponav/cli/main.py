@@ -69,6 +69,13 @@ def evaluate(settings: EvalSettings) -> int:
 
 def replay(settings: ReplaySettings) -> int:
     """Put a recording through the stages without ROS, as fast as they go. Changes no bag."""
+    if settings.live:
+        from toponav.ros.layout import for_replay
+        from toponav.ros.supervisor import supervise
+
+        return supervise(for_replay(settings))
+    if settings.loop or "rate" in settings.model_fields_set:
+        raise InputError("--rate and --loop need --live")
     if settings.check:
         from toponav.experiments.check import check
 

@@ -18,12 +18,12 @@ from toponav.errors import InputError
 from toponav.files import suggest
 from toponav.paths import shipped
 from toponav.ros.layout import RECORDER, Layout
-from toponav.settings import EvalSettings, S, resolve
+from toponav.settings import EvalSettings, ReplaySettings, S, resolve
 
 _OWN_ARGUMENTS = {
     "settings": "A YAML file of settings.",
     "params_file": "A ROS parameter file, of which the parts for toponav's nodes are read.",
-    "rviz": "true or false. Default: true in simulation, where RViz and a display are at hand.",
+    "rviz": "true or false. Default: true in a simulation or replay, given RViz and a display.",
 }
 
 
@@ -45,7 +45,7 @@ def _start(context: Any, model: type[S], lay_out: Callable[[S], Layout]) -> list
     given = {name: values[name] for name in model.model_fields if values[name]}
     file = Path(values["settings"]).expanduser() if values["settings"] else None
     argv = ["--ros-args", "--params-file", values["params_file"]] if values["params_file"] else []
-    settings, simulated = resolve(model, given, file, argv), model is EvalSettings
+    settings, simulated = resolve(model, given, file, argv), model in (EvalSettings, ReplaySettings)
     layout = lay_out(settings)
     environment = layout.full_environment()
     actions = [

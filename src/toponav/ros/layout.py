@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
+import atexit
 import hashlib
 import os
+import shutil
 import sys
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from toponav.bags import link
 from toponav.bags.place import check_place
+from toponav.errors import InputError
 from toponav.mapping.prior import load_prior
 from toponav.robot import load_robot
 from toponav.ros import interfaces
-from toponav.settings import EvalSettings, RobotSettings, RunSettings, Settings, TrainSettings
+from toponav.settings import (
+    EvalSettings,
+    ReplaySettings,
+    RobotSettings,
+    RunSettings,
+    Settings,
+    TrainSettings,
+)
 
 Mode = Literal["robot", "sim", "stepped"]
 OWN_TF = ("--ros-args", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static")
@@ -82,6 +93,29 @@ def for_sim(settings: EvalSettings) -> Layout:
     own = settings.model_copy(update={"record": None})  # or it might find the new bag in its way
     commands = {"simulator": _command(("simulator",), mode, own), **_stack(stack, mode)}
     return _recorded(_on_this_host(commands), settings)
+
+
+def for_replay(settings: ReplaySettings) -> Layout:
+    from toponav.bags.reader import Bag
+    from toponav.bags.recording import Recording, is_ours
+    from toponav.control.policy_file import check_policy
+
+    if settings.check or settings.out:
+        raise InputError("--check and --out are for a replay without ROS, and not for a live one")
+    begun: Settings = settings
+    with Bag(settings.bag) as bag:
+        if is_ours(bag):
+            scratch = tempfile.mkdtemp(prefix="toponav-")
+            atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+            begun = Recording(bag).unpack(Path(scratch), settings)
+    check_policy(begun.controller, load_robot(begun.robot).body)
+    load_prior(begun)
+    interfaces.ensure()
+    # The recorded robot's namespace and topics stay behind.
+    shared = begun.model_dump(include=set(Settings.model_fields))
+    stack = RobotSettings.model_validate({**shared, "cmd_vel_topic": SIM_CMD_VEL})
+    player = _command(("player",), "sim", settings.model_copy(update={"robot": begun.robot}))
+    return _on_this_host({"player": player, **_stack(stack, "sim")})
 
 
 def for_training(settings: TrainSettings) -> Layout:

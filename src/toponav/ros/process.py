@@ -14,14 +14,15 @@ from rclpy.signals import SignalHandlerOptions
 
 from toponav.bags.journal import Journal
 from toponav.bags.link import Sender
-from toponav.errors import InputError
+from toponav.errors import InputError, NodeSilent
+from toponav.files import refusal
 from toponav.mapping.prior import load_prior
 from toponav.navigator import build_stage
 from toponav.rehearsal import rehearse
 from toponav.robot import load_robot
 from toponav.ros.layout import OWN_TF, Mode
 from toponav.ros.nodes import NODES
-from toponav.settings import EvalSettings, RobotSettings
+from toponav.settings import EvalSettings, ReplaySettings, RobotSettings
 from toponav.signals import STOP_SIGNALS
 
 try:
@@ -87,17 +88,31 @@ def run_stages(spinner: Spinner, names: list[str], mode: Mode, settings: RobotSe
 def run_simulator(spinner: Spinner, settings: EvalSettings) -> int:
     from toponav.experiments.scenario import prepare  # driving does without the sim extra
     from toponav.experiments.session import run_trips
-    from toponav.ros.simulator import NodeSilent, SimulatorNode
+    from toponav.ros.simulator import SimulatorNode
 
     scenario = prepare(settings)
     spinner.catch_signals()
     node = SimulatorNode(scenario, spinner.spin_once)
     spinner.executor.add_node(node)
-    try:
-        return run_trips(scenario, node.run)
-    except NodeSilent as error:
-        print(f"toponav: {error}", file=sys.stderr)
-        return 1
+    return run_trips(scenario, node.run)
+
+
+def run_player(spinner: Spinner, settings: ReplaySettings) -> int:
+    from toponav.bags.reader import Bag
+    from toponav.bags.readings import Readings
+    from toponav.ros.player import PlayerNode
+
+    with Bag(settings.bag) as bag:
+        readings = Readings(bag, settings)
+        if settings.memory and readings.mount_doubt:
+            raise refusal(settings.bag, f"--memory would learn a wrong map: {readings.mount_doubt}")
+        for note in (*bag.losses, *readings.notes):
+            print(f"toponav: warning: {note}", file=sys.stderr)
+        spinner.catch_signals()
+        node = PlayerNode(bag, readings, settings, spinner.spin_once)
+        spinner.executor.add_node(node)
+        node.run()
+    return 0
 
 
 def main() -> int:
@@ -108,11 +123,13 @@ def main() -> int:
     try:
         if names == "simulator":
             return run_simulator(spinner, EvalSettings.model_validate_json(given))
+        if names == "player":
+            return run_player(spinner, ReplaySettings.model_validate_json(given))
         settings = RobotSettings.model_validate_json(given)
         return run_stages(spinner, names.split(","), cast(Mode, mode), settings)
-    except InputError as error:
+    except (InputError, NodeSilent) as error:
         print(f"toponav: {error}", file=sys.stderr)
-        return 2
+        return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         return 0
     finally:

@@ -11,32 +11,25 @@ from geometry_msgs.msg import TwistStamped
 from nav2_msgs.action import NavigateToPose
 from nav_msgs.msg import Odometry
 from rclpy.action import ActionClient
-from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
-from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import LaserScan, PointCloud2
 from tf2_msgs.msg import TFMessage
 from unique_identifier_msgs.msg import UUID
 
 from toponav import messages as m
-from toponav.errors import InputError
+from toponav.errors import NodeSilent
 from toponav.experiments.referee import Referee
 from toponav.experiments.scenario import Scenario
 from toponav.ros import convert, parameters
 from toponav.ros.goals import ACTION, ID_BYTES
 from toponav.ros.layout import SIM_CMD_VEL
 from toponav.ros.port import Port, latched, step_topic
+from toponav.ros.stand_in import DISCOVERY_S, StandIn
 from toponav.settings import CONTROL_PERIOD_S, STAGES
 from toponav.sim.simulation import Simulation
 
-_START_TIMEOUT_S = 600.0  # a first start compiles, which is slow on a small computer
 _TICK_TIMEOUT_S = 30.0
 _RESEND_S = 0.2
-_DISCOVERY_S = 3.6  # Fast DDS announces itself every 3 s, and the first announcement may be missed
-
-
-class NodeSilent(Exception):
-    """A node did not answer. The message names it."""
 
 
 class SensorPublisher:
@@ -65,19 +58,17 @@ class SensorPublisher:
                 self._transforms.publish(TFMessage(transforms=[link]))
 
 
-class SimulatorNode(Node):  # type: ignore[misc]
+class SimulatorNode(StandIn):
     """With goals it advances as soon as every node has had its turn; without, in real time."""
 
     def __init__(self, scenario: Scenario, spin_once: Callable[[float], None]) -> None:
-        super().__init__("toponav_simulator")
-        self._born_s = time.monotonic()
+        super().__init__("toponav_simulator", spin_once)
         settings = scenario.settings
         parameters.declare(self, settings)
-        self._spin_once, self._stepped = spin_once, bool(settings.goal)
+        self._stepped = bool(settings.goal)
         self._paced = settings.gui or not self._stepped
         self._sim = scenario.simulation()
         self._sensors = SensorPublisher(self, self._sim, scenario)
-        self._clock_topic = self.create_publisher(Clock, "/clock", 10)
         self._heard: list[m.Message] = []
         self._answered_s = 0.0
         on_turn = self._note_turn if self._stepped else None
@@ -88,30 +79,26 @@ class SimulatorNode(Node):  # type: ignore[misc]
         self._handle: Any = None
 
     def run(self, referee: Referee) -> None:
-        self._await_stack()
+        self.await_stack()
         sim = self._sim
         self._sensors.publish_mount()
         self._port.send(sim.lidar.mount)
         if not self._stepped:
             print(f"Ready: send a goal to the {ACTION} action, or on goal_pose.", flush=True)
-        due_s = checked_s = time.monotonic()
+        due_s = time.monotonic()
         while not referee.done:
             readings = sim.tick()
             for order in referee.watch(sim):
                 self._give(order)
-            self._clock_topic.publish(Clock(clock=convert.time(sim.now_s)))
+            self.tell_time(sim.now_s)
             self._sensors.publish(readings)
             if self._stepped:
                 self._await_turn(readings)
             if self._paced:
                 due_s = max(due_s + CONTROL_PERIOD_S, time.monotonic() + CONTROL_PERIOD_S / 4)
-                while (left_s := due_s - time.monotonic()) > 0:
-                    self._spin_once(left_s)
+                self.spin_until(due_s)
             referee.hear(self._heard)
             self._heard.clear()
-            if time.monotonic() > checked_s + 1.0:
-                checked_s = time.monotonic()
-                self._refuse_company()
 
     def _take(self, message: m.Message) -> None:
         if isinstance(message, m.Command):
@@ -126,42 +113,13 @@ class SimulatorNode(Node):  # type: ignore[misc]
     def _note_turn(self, now_s: float) -> None:
         self._answered_s = now_s
 
-    def _wait(self, done: Callable[[], bool], timeout_s: float) -> bool:
-        deadline_s = time.monotonic() + timeout_s
-        while not done():
-            if time.monotonic() > deadline_s:
-                return False
-            self._spin_once(0.05)
-        return True
-
-    def _await_stack(self) -> None:
-        def missing() -> list[str]:
-            self._refuse_company()
-            absent = [name for name in STAGES if not self.count_publishers(step_topic(name))]
-            serving = self._client is None or self._client.server_is_ready()
-            return absent or ([] if serving else ["planner"])
-
-        if not self._wait(lambda: not missing(), _START_TIMEOUT_S):
-            raise NodeSilent(f"the {missing()[0]} node did not start")
-        self._wait(lambda: False, self._born_s + _DISCOVERY_S - time.monotonic())
-        self._refuse_company()
-
-    def _refuse_company(self) -> None:
-        """Our scans and goals would reach a real robot's navigator, and its scans our map."""
-        for topic in ("scan", "odom", f"{ACTION}/_action/status"):
-            if self.count_publishers(topic) > 1:
-                raise InputError(
-                    f"a robot, navigator or simulation is already on {topic.split('/')[0]}; "
-                    "stop it, or simulate under another ROS_DOMAIN_ID"
-                )
-
     def _await_turn(self, readings: list[m.Message]) -> None:
         now_s = self._sim.now_s
         for reading in readings:
             self._port.send(reading)
         self._port.end_step(now_s)
         for _ in range(round(_TICK_TIMEOUT_S / _RESEND_S)):
-            if self._wait(lambda: self._answered_s == now_s, _RESEND_S):
+            if self.wait(lambda: self._answered_s == now_s, _RESEND_S):
                 return
             self._sensors.publish(readings)  # sensor QoS may drop them
         raise NodeSilent(
@@ -177,7 +135,7 @@ class SimulatorNode(Node):  # type: ignore[misc]
                     answered.add(name)
 
             self.create_subscription(PointCloud2, step_topic(name), note, latched(1))
-        self._wait(lambda: False, _DISCOVERY_S)
+        self.spin_until(time.monotonic() + DISCOVERY_S)
         return next((name for name in STAGES if name not in answered), STAGES[-1])
 
     def _give(self, order: m.Message) -> None:
@@ -189,7 +147,7 @@ class SimulatorNode(Node):  # type: ignore[misc]
             reply = self._client.send_goal_async(goal, goal_uuid=UUID(uuid=list(uuid)))
         else:
             reply = self._handle.cancel_goal_async()
-        if not self._wait(reply.done, _TICK_TIMEOUT_S):
+        if not self.wait(reply.done, _TICK_TIMEOUT_S):
             raise NodeSilent("the planner node did not answer a goal")
         if isinstance(order, m.Goal):
             self._handle = reply.result()
