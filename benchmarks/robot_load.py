@@ -32,7 +32,7 @@ def report_on(folder):
     size_mb = sum(file.stat().st_size for file in folder.iterdir()) / 1e6
     started_s, commands = time.process_time(), repeated(folder).commands
     print(
-        f"The bag takes {3600 * size_mb / length_s:.0f} MB an hour. Its {commands} commands repeat, "
+        f"The bag takes {3600 * size_mb / length_s:.0f} MB an hour. {commands} commands repeat, "
         f"checked at {length_s / (time.process_time() - started_s):.0f} times real time."
     )
 

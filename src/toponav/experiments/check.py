@@ -52,7 +52,7 @@ def check(settings: ReplaySettings) -> int:
 
 
 def repeat(given: ReplaySettings) -> Verdict:
-    for name in ("memory", "out", "scan_topic", "odom_topic"):
+    for name in ("memory", "out", "scan_topic", "odom_topic", "mount", "upside_down"):
         if getattr(given, name):
             option = as_option(name, "").strip()
             raise InputError(
