@@ -1,10 +1,12 @@
 """Recording a run, and repeating it with `replay --check`."""
 
 import dataclasses
+import itertools
 import json
 import os
 import resource
 import shutil
+import signal
 import subprocess
 import sys
 from collections import Counter
@@ -22,6 +24,7 @@ from toponav import messages as m
 from toponav.bags import baggage, place, recorder, topics, writer
 from toponav.bags.reader import Bag
 from toponav.bags.recording import Recording
+from toponav.control.guard import Guard
 from toponav.errors import InputError
 from toponav.experiments.check import check, repeat
 from toponav.settings import STAGES, ReplaySettings
@@ -77,6 +80,16 @@ def test_a_changed_setting_is_caught(plain, capsys, given, stage, what):
     first = capsys.readouterr().out.splitlines()[0]
     assert first.startswith(f"First difference: the {stage} stage at ")
     assert what in first
+
+
+def test_it_shows_when_a_less_patient_planner_would_have_given_up(tmp_path):
+    parted = room(3, 2, walls=[(2, 0, 2, 2)])
+    drive(parted, record=tmp_path, start=(1, 1, 0), goal=[(2.5, 1)], patience_s=5)
+    with Bag(tmp_path) as bag:
+        (outcome,) = Recording(bag).messages([m.Outcome])
+    (found,) = repeated(tmp_path, patience_s=2).differences
+    assert (found.stage, "Outcome" in found.what) == ("planner", True)
+    assert found.now_s == pytest.approx(outcome.stamp_s - 3, abs=1)
 
 
 def test_a_bag_holds_all_that_the_run_began_with(tmp_path):
@@ -205,6 +218,22 @@ def test_a_cut_bag_repeats_as_far_as_it_goes_and_names_the_gap(plain, copied, ca
     out = capsys.readouterr().out
     assert "is cut short" in out
     assert "Gap in the guard stage at " in out
+
+
+def test_ctrl_c_in_mid_step_leaves_a_whole_bag(tmp_path, monkeypatch):
+    step, count = Guard.step, itertools.count(1)
+
+    def interrupted(self, now_s):
+        if next(count) == 40:
+            signal.raise_signal(signal.SIGINT)
+        return step(self, now_s)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Guard, "step", interrupted)
+        drive(WORLD, record=tmp_path, **TRIP)
+    verdict = repeated(tmp_path)
+    assert (verdict.differences, verdict.gaps, verdict.losses) == ([], [], [])
+    assert verdict.commands == 40
 
 
 def test_lost_steps_are_a_gap_and_no_difference(tmp_path, monkeypatch):

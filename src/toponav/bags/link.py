@@ -63,8 +63,8 @@ class Sender:
         try:
             with _connect(address, key) as connection:
                 while entry := self._entries.get():
+                    self._sent_bytes += entry.size_bytes  # first, or a huge one would cause a gap
                     connection.send_bytes(_encode(entry))
-                    self._sent_bytes += entry.size_bytes
         except (OSError, EOFError, AuthenticationError):  # the recorder has gone
             self._broken = True
 

@@ -5,27 +5,22 @@ from __future__ import annotations
 import logging
 import math
 import os
-import signal
 import sys
 import time
 from pathlib import Path
 
 from toponav.bags.link import Receiver
-from toponav.signals import STOP_SIGNALS
+from toponav.signals import STOP_SIGNALS, only_noted
 
 _LAST_WORDS_S = 10.0  # that the nodes have to finish, once the run is stopping
 
 
-def main() -> None:
-    logging.basicConfig(format="toponav: %(message)s")
-    asked: list[int] = []
-    for number in STOP_SIGNALS:
-        signal.signal(number, lambda number, _: asked.append(number))
+def record(folder: Path, asked: list[int]) -> None:
     parent, receiver, deadline_s = os.getppid(), Receiver(), math.inf
 
     from toponav.bags.recorder import Recorder  # slow, and a short run may end meanwhile
 
-    recorder = Recorder(Path(sys.argv[1]))
+    recorder = Recorder(folder)
     while time.monotonic() < deadline_s:
         if entry := receiver.next(0.1):
             recorder.write(entry)
@@ -38,4 +33,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    logging.basicConfig(format="toponav: %(message)s")
+    with only_noted(STOP_SIGNALS) as signals:
+        record(Path(sys.argv[1]), signals)

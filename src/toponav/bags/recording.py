@@ -117,6 +117,8 @@ class Recording:
         except (ValueError, TypeError, LookupError, OverflowError) as error:
             cause = f"it is damaged, or another release made it ({error!r:.100})"
             raise refusal(self._bag.path, f"cannot read this recording: {cause}") from None
+        except OSError as error:
+            raise refusal(self._bag.path, f"cannot unpack this recording: {error}") from None
 
 
 def _numbered(packed: Packed) -> tuple[float, Packed]:

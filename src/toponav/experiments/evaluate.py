@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import signal
 import time
 
 from toponav.experiments.referee import Referee
@@ -10,6 +11,7 @@ from toponav.experiments.scenario import Scenario
 from toponav.messages import Command, Message
 from toponav.navigator import Navigator
 from toponav.settings import CONTROL_PERIOD_S
+from toponav.signals import only_noted
 
 
 class Evaluation:
@@ -17,7 +19,7 @@ class Evaluation:
 
     def __init__(self, scenario: Scenario) -> None:
         settings, robot = scenario.settings, scenario.robot
-        self._paced = settings.gui
+        self._paced, self._recorded = settings.gui, bool(settings.record)
         self.navigator = Navigator(robot.body, settings, scenario.prior)
         self.sim = scenario.simulation()
         self._recording = contextlib.ExitStack()
@@ -37,12 +39,14 @@ class Evaluation:
 
     def run(self, referee: Referee) -> None:
         sim = self.sim
-        while not referee.done:
-            inputs = sim.tick()
-            inputs += referee.watch(sim)
-            referee.hear(self.answer(inputs))
-            if self._paced:
-                time.sleep(-time.monotonic() % CONTROL_PERIOD_S)
+        # A step that is cut short could not be repeated.
+        with only_noted((signal.SIGINT, signal.SIGTERM) if self._recorded else ()) as asked:
+            while not (referee.done or asked):
+                inputs = sim.tick()
+                inputs += referee.watch(sim)
+                referee.hear(self.answer(inputs))
+                if self._paced:
+                    time.sleep(-time.monotonic() % CONTROL_PERIOD_S)
 
     def close(self) -> None:
         self.navigator.close()

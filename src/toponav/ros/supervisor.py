@@ -9,16 +9,18 @@ import time
 from collections.abc import Sequence
 
 from toponav.ros.layout import RECORDER, Layout
-from toponav.signals import STOP_SIGNALS
+from toponav.signals import STOP_SIGNALS, only_noted
 
 _GRACE_S = 15.0  # to save the site memory and write the results
 
 
 def supervise(layout: Layout, ros_args: Sequence[str] = ()) -> int:
     """Return the exit status of the process that ended the run."""
-    asked: list[int] = []
-    for number in STOP_SIGNALS:
-        signal.signal(number, lambda number, _: asked.append(number))
+    with only_noted(STOP_SIGNALS) as asked:
+        return _run(layout, ros_args, asked)
+
+
+def _run(layout: Layout, ros_args: Sequence[str], asked: list[int]) -> int:
     environment = layout.full_environment()
     # Their own sessions keep a terminal's Ctrl-C from reaching one that is still importing.
     processes = {

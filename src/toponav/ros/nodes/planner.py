@@ -51,7 +51,7 @@ class PlannerNode(StageNode):
     def _abandon(self, reason: str) -> None:
         said = self.stage.abandon(self.now_s, reason)
         if self.journal:
-            self.journal.end("take")  # so that the next entry has room for this and its answer
+            self.journal.end("take")  # or a full entry could part the order from its answer
             self.journal.took(m.Abandon(self.now_s, reason))
             self.journal.end("take", said=said)
         for message in said:
