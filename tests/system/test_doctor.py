@@ -14,7 +14,7 @@ from tests.support.ros import Base
 from tests.support.worlds import room
 from toponav.experiments.scenario import prepare
 from toponav.geometry import Pose
-from toponav.messages import GuardState, Scan
+from toponav.messages import Command, GuardState, Scan
 from toponav.ros import convert
 from toponav.ros.port import latched
 from toponav.ros.tables import to_cloud
@@ -46,6 +46,23 @@ def test_a_sound_robot_passes_and_is_never_commanded(peer, tmp_path):
     assert "follower needs no" in out
     assert (set(offered), base.commands) == ({0}, [])
     assert not (tmp_path / "new").exists()
+
+
+def test_a_lidar_that_is_upside_down_against_its_transform_is_caught(peer, tmp_path):
+    base = Base(peer.node, prepare(EvalSettings(robot="jackal", start=(3, 1.4, 0)), room(6, 4)))
+    base.sim.take(Command(0.0, 0.8, 1.2))
+
+    def invert(readings):
+        """Stamps follow the simulation, so that a busy machine cannot part them from the motion."""
+        for reading in readings:
+            reading.stamp_s = base.sim.now_s
+            if isinstance(reading, Scan):
+                reading.ranges_m = reading.ranges_m[::-1].copy()
+        return readings
+
+    base.tamper = invert
+    _, problems, out = doctor(peer, "--memory", tmp_path, "--robot", "jackal")
+    assert "upside down" in problems["mount"], out
 
 
 def test_each_fault_of_a_broken_robot_is_named(peer, tmp_path):

@@ -87,7 +87,10 @@ class Bag:
 
     def messages(self, topics: Iterable[Topic]) -> Iterator[Entry]:
         """As `raw`, decoded. The topics' types must be among ROS's standard ones."""
-        for topic, time_ns, data in self.raw(topics):
+        return self.decoded(self.raw(topics))
+
+    def decoded(self, records: Iterable[Record]) -> Iterator[Entry]:
+        for topic, time_ns, data in records:
             try:
                 message = _decoder(topic.encoding)(data, topic.type)
             except (SerdeError, ValueError, IndexError, AssertionError):

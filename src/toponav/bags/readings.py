@@ -5,14 +5,16 @@ from __future__ import annotations
 import itertools
 import math
 import statistics
+import struct
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from toponav.bags.inputs import find_inputs, lacking
 from toponav.bags.lidar_mount import find_mount
 from toponav.bags.ordering import SET_BACK_S, Reading, in_order
 from toponav.bags.reader import Bag, Entry, Topic
+from toponav.bags.storage import Record
 from toponav.files import refusal
 from toponav.geometry import Pose, wrap
 from toponav.messages import Odometry
@@ -22,6 +24,8 @@ from toponav.settings import MAX_COORDINATE_M, ReplaySettings
 
 _HEAD = 50  # messages of a topic, from which its frames and clock are learned
 _HEAD_OF_TRANSFORMS = 5000
+_ODOMETRY_STEP_NS = 30_000_000
+_STAMP = struct.Struct("<4xiI")  # after CDR's encapsulation, or ROS 1's sequence number
 _FARTHEST_M = 100 * MAX_COORDINATE_M  # odometry may be in UTM coordinates
 
 
@@ -56,7 +60,8 @@ class Readings:
     def _timed(self) -> Iterator[tuple[float, Reading]]:
         """Yield the readings as they were recorded, each with the time of that."""
         before: Odometry | None = None
-        for entry in self._bag.messages((self.inputs.odometry, self.inputs.scan)):
+        records = self._bag.raw((self.inputs.odometry, self.inputs.scan))
+        for entry in self._bag.decoded(_thinned(records)):
             if entry.topic == self.inputs.scan:
                 if frame_of(entry.message) == self.lidar_frame:
                     scan = standard.from_scan(entry.message)
@@ -133,6 +138,20 @@ class Readings:
             f"{self.inputs.scan.name}; they are moved to match"
         )
         return shift_s
+
+
+def _thinned(records: Iterable[Record]) -> Iterator[Record]:
+    """Pass over fast odometry before it is decoded, which would take longer than the mapping."""
+    kept_ns = -math.inf
+    for record in records:
+        topic, _, data = record
+        if topic.type == ODOMETRY and len(data) >= _STAMP.size:
+            sec, nanosec = _STAMP.unpack_from(data)
+            is_little_endian = topic.encoding == "ros1" or data[1] == 1
+            if is_little_endian and 0 < sec * 10**9 + nanosec - kept_ns < _ODOMETRY_STEP_NS:
+                continue
+            kept_ns = sec * 10**9 + nanosec
+        yield record
 
 
 def _ends(link: Any) -> tuple[str, str]:

@@ -109,7 +109,7 @@ def _shortfalls(run: Run, readings: Readings, recorded: int | None) -> Iterator[
         cause = f"no odometry on {readings.inputs.odometry.name} is near their stamps"
         yield f"{left_out} of {recorded} scans are left out: {cause}, or they are out of place"
     for why, count in run.refusals.items():
-        yield f"{count} of {run.scans} scans teach nothing, as each {why}"
+        yield f"nothing is learned from a scan that {why} ({count} scan{'s' * (count > 1)})"
     if run.set_backs:
         yield f"the stamps go back in time at {run.set_backs} of the scans; the map carries on"
     if run.lost_scans:

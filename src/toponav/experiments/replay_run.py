@@ -17,6 +17,7 @@ from toponav.sensing.sensing import Sensing
 from toponav.settings import Settings
 
 _SAME_START_M = 0.5
+_SAVE_EVERY_S = 300.0  # of the bag's time, which is a few seconds of ours
 
 
 class Run:
@@ -28,6 +29,7 @@ class Run:
         sensing, mapper = self._navigator.stages.values()
         assert isinstance(sensing, Sensing) and isinstance(mapper, Mapper)
         self._sensing, self.mapper = sensing, mapper
+        mapper.save_every_s = _SAVE_EVERY_S
         self._navigator.tell([mount])
         self.track = Track(mapper.atlas) if keeps_story else None
         self.collector = Collector(body, settings) if keeps_story else None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
@@ -21,6 +23,7 @@ class PoseGraph:
     def __init__(self) -> None:
         self.poses: Array = np.empty((0, 3))
         self.links: Array = np.empty(0, LINK)
+        self._lengths: tuple[Array, Any] | None = None  # the links, and their lengths as a matrix
 
     def pose(self, k: int) -> Pose:
         return Pose(*self.poses[k].tolist())
@@ -39,10 +42,12 @@ class PoseGraph:
 
     def distances_m(self, k: int) -> Array:
         """Return the length of the shortest chain of links from k to each keyframe."""
-        lengths_m = np.hypot(*self.links["offset"][:, :2].T) + 0.05
-        size = len(self.poses)
-        matrix = sparse.csr_matrix((lengths_m, (self.links["a"], self.links["b"])), (size, size))
-        return np.asarray(csgraph.dijkstra(matrix, directed=False, indices=k))
+        links, shape, known = self.links, (len(self.poses),) * 2, self._lengths
+        if not (known and known[0] is links and known[1].shape == shape):
+            lengths_m = np.hypot(*links["offset"][:, :2].T) + 0.05
+            matrix = sparse.csr_matrix((lengths_m, (links["a"], links["b"])), shape)
+            known = self._lengths = (links, matrix.maximum(matrix.T))
+        return np.asarray(csgraph.dijkstra(known[1], indices=k))
 
     def strain(self) -> float:
         """Return the sum of the links' squared errors, each in its own standard deviations."""

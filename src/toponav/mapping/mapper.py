@@ -27,7 +27,6 @@ from toponav.settings import Settings
 
 _LOOK_EVERY_M, _LOOK_EVERY_RAD, _LOOK_EVERY_S = 0.2, 0.5, 0.6
 _MAX_STEP_M = 3.0  # between looks; more is a jump of odometry
-_SAVE_EVERY_S = 2.0
 _CORRECTION_TIMEOUT_S = 5.0
 _NO_TILES = np.empty(0, np.int64)
 _log = logging.getLogger(__name__)
@@ -63,7 +62,7 @@ class Mapper:
         self._send_whole = True
         self._sent_hazards: Array = np.empty(0)
         self._version = self._sent_nodes = 0
-        self._saved_s = -math.inf
+        self.save_every_s, self._saved_s = 2.0, -math.inf
         self._corrected_s: float | None = None
         self._passable_m, self._least_rate = body.passable_m, settings.learning_rate
         # Whatever was seen before a restart was seen on another visit.
@@ -103,7 +102,7 @@ class Mapper:
         if news or self._lessons or self._send_whole:
             self._take_lessons()
             out = self._share_changes(now_s, self._look(sweep) if news else _NO_TILES)
-        if self._keeper and abs(now_s - self._saved_s) >= _SAVE_EVERY_S:
+        if self._keeper and abs(now_s - self._saved_s) >= self.save_every_s:
             self._saved_s = now_s
             self._keeper.save()
         map_from_odom, lost = (

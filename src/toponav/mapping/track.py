@@ -18,6 +18,7 @@ class Track:
         self._atlas = atlas
         self._trackers: list[Tracker] = []
         self._rows = array.array("d")  # stamp, tracker, keyframe, and the pose from that keyframe
+        self._hook: tuple[Pose, tuple[int, int], Pose] | None = None
         self._lost: list[tuple[float, Pose]] = []  # stamp and `odom_from_base`
 
     def add(self, stamp_s: float, odom_from_base: Pose) -> None:
@@ -43,10 +44,12 @@ class Track:
         tracker, map_from_odom = self._atlas.part.tracker, self._atlas.map_from_odom
         if map_from_odom is None or tracker.anchor < 0:
             return
-        if tracker not in self._trackers:
-            self._trackers.append(tracker)
-        hook = (self._trackers.index(tracker), tracker.anchor)
-        keyframe_from_odom = tracker.graph.pose(tracker.anchor).inverse() @ map_from_odom
+        if self._hook is None or self._hook[0] is not map_from_odom:  # after each look
+            if tracker not in self._trackers:
+                self._trackers.append(tracker)
+            pose = tracker.graph.pose(tracker.anchor).inverse() @ map_from_odom
+            self._hook = (map_from_odom, (self._trackers.index(tracker), tracker.anchor), pose)
+        _, hook, keyframe_from_odom = self._hook
         for stamp_s, odom_from_base in self._lost:
             self._rows.extend((stamp_s, *hook, *(keyframe_from_odom @ odom_from_base)))
         self._lost.clear()

@@ -34,7 +34,7 @@ _NOTHING, _WALL = -2, -1
 
 class Passers:
     def __init__(self) -> None:
-        self._earlier: deque[Sweep] = deque()
+        self._earlier: deque[tuple[Sweep, Pose]] = deque()  # each with `fan_from_odom`
         self._seen_s = -math.inf
         self.about = False  # whether there have lately been any
 
@@ -43,19 +43,20 @@ class Passers:
         now_s, earlier = sweep.stamp_s, self._earlier
         points, thing = _things(sweep.free_m, sweep.hit, sweep.step_rad)
         was_free, there_s = np.zeros(len(thing), np.bool_), np.zeros(len(thing))
-        trusted = bool(earlier) and 0.0 <= now_s - earlier[-1].stamp_s <= _BREAK_S
-        for old in reversed(earlier):
-            beams = ((_fan(old).inverse() @ _fan(sweep))[:], old.free_m, old.hit, old.step_rad)
+        trusted = bool(earlier) and 0.0 <= now_s - earlier[-1][0].stamp_s <= _BREAK_S
+        odom_from_fan = sweep.odom_from_base @ sweep.base_from_fan
+        for old, old_from_odom in reversed(earlier):
+            beams = ((old_from_odom @ odom_from_fan)[:], old.free_m, old.hit, old.step_rad)
             age_s = now_s - old.stamp_s
             if trusted and not _compare(points, thing, *beams, age_s, was_free, there_s):
-                trusted = old is not earlier[-1]
+                trusted = old is not earlier[-1][0]
                 break
         if not trusted:
             earlier.clear()
-        while earlier and now_s - earlier[0].stamp_s > _MEMORY_S:
+        while earlier and now_s - earlier[0][0].stamp_s > _MEMORY_S:
             earlier.popleft()
-        if not earlier or now_s - earlier[-1].stamp_s >= _EVERY_S:
-            earlier.append(sweep)
+        if not earlier or now_s - earlier[-1][0].stamp_s >= _EVERY_S:
+            earlier.append((sweep, odom_from_fan.inverse()))
         moved = _most(thing, was_free, _MOVED_SHARE)
         if moved.any():
             self._seen_s = now_s
@@ -67,10 +68,6 @@ class Passers:
         return replace(sweep, hit=sweep.hit * (lasting | near)), replace(
             sweep, hit=sweep.hit * lasting
         )
-
-
-def _fan(sweep: Sweep) -> Pose:
-    return sweep.odom_from_base @ sweep.base_from_fan
 
 
 @kernel
