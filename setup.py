@@ -66,6 +66,7 @@ setup(
             "import-linter",
             "mcap-ros2-support",
             "mypy",
+            "playwright",
             "pytest~=7.4",
             "ruff",
             "types-PyYAML",
