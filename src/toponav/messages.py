@@ -207,6 +207,7 @@ class Route(Message):
     points_map: Points  # evenly spaced; none means stop
     ends_at_goal: bool
     goal_yaw_rad: float
+    reason: str = ""  # why it replaces the one before
 
 
 @dataclass(slots=True)

@@ -53,7 +53,7 @@ def corridor(text="the door was shut"):
         0: [whole_map(line[:4], joins[:3])],
         10: [
             m.Goal(0.0, 7, Pose(10.0, 0.0, math.nan)),
-            m.Route(0.0, 7, np.linspace((0, 0), (10, 0), 101), True, math.nan),
+            m.Route(0.0, 7, np.linspace((0, 0), (10, 0), 101), True, math.nan, "a new goal"),
         ],
         100: [whole_map(line, joins)],
         200: [m.GuardState(0.0, text, True)],

@@ -59,7 +59,7 @@ def test_events_have_their_times_and_reasons():
     story, track = corridor("no scan")
     assert [(e.kind, round(e.t_s, 3), round(e.end_s, 3), e.text) for e in story.events] == [
         ("trip", 1, 39, "Trip 0 to (10.00, 0.00)"),
-        ("route", 1, 39, "Route of 10.0 m"),
+        ("route", 1, 39, "Route of 10.0 m: a new goal"),
         ("guard", 20, 22, "Stopped: no scan"),
         ("trip", 39, 39, "Trip 0: lost: no scan"),
         ("note", 40, 40, "no scan"),

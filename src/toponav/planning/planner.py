@@ -155,7 +155,8 @@ class Planner:
         else:
             trip.blocks = np.vstack((trip.blocks, (report.x_map_m, report.y_map_m)))
             trip.recoveries += 1
-            self._pursuit.drop_route(trip, now_s)
+            trip.why = f"the robot was {report.event}"
+            self._pursuit.drop_route(trip, now_s, trip.why)
 
     def _beware(self, hazards: Hazards) -> None:
         before = self._pursuit.hazards
@@ -168,7 +169,8 @@ class Planner:
                 near_hazard(self.router.terrain(hazards=places), progress.ahead)
                 for places in (before, self._pursuit.hazards)
             )
-            self.trip.spoiled |= bool((is_near & ~was_near).any())
+            if (is_near & ~was_near).any():
+                self.trip.spoil("the route passed a stall")
 
     def _locate(self, location: Location, now_s: float) -> None:
         jumped, trip = self.whereabouts.follow(location), self.trip
@@ -176,7 +178,8 @@ class Planner:
         if trip is None:
             return
         if location.lost:
-            self._pursuit.drop_route(trip, now_s)
+            trip.why = "no longer lost"
+            self._pursuit.drop_route(trip, now_s, "the robot is lost")
             if trip.lost_since_s is None or now_s < trip.lost_since_s:
                 trip.lost_since_s = now_s
             if now_s - trip.lost_since_s >= self._settings.patience_s:
@@ -185,7 +188,7 @@ class Planner:
         trip.lost_since_s = None
         if jumped:
             self._shake(trip, now_s)
-            trip.spoiled = True
+            trip.spoil("the pose jumped")
         if trip.frame != location.frame:
             if (new_from_old := self.whereabouts.current_from(trip.frame)) is None:
                 self._end(now_s, "lost", self.whereabouts.why_not(trip.frame))

@@ -37,6 +37,7 @@ _LOOK_FROM_M, _LOOKED_M, _LOOK_S = 0.6, 2.0, 2.0
 _SHARP_RAD = 1.0
 _STALE_M = 10.0  # of a tour, after which what it saw shut may have opened
 _NO_GOAL = -1  # of a turn on the spot, whose end is no arrival
+_WAITED = "after a wait"
 _NO_POINTS = np.empty((0, 2))
 
 
@@ -50,9 +51,9 @@ class Pursuit:
         self.route: Route | None = None  # and the next, until the planner has sent them
         self.lessons: list[Experience] = []
 
-    def drop_route(self, trip: Trip, now_s: float) -> None:
+    def drop_route(self, trip: Trip, now_s: float, reason: str = "") -> None:
         if trip.progress or trip.turning:
-            self.route = Route(now_s, trip.goal.goal_id, _NO_POINTS, False, math.nan)
+            self.route = Route(now_s, trip.goal.goal_id, _NO_POINTS, False, math.nan, reason)
         trip.progress, trip.planned_s, trip.turning = None, -math.inf, False
         self.stopwatch.interrupt()
 
@@ -74,23 +75,27 @@ class Pursuit:
                 _NEWS_S if trip.has_news else _RETHINK_S
             ):
                 holds = progress.plan.ends_at_goal and trip.shortfall_m == 0
+                trip.why = "a better way" if holds else "more has been seen"
                 self._plan(trip, location, now_s, progress if holds else None)
 
     def _review(self, trip: Trip, progress: Progress) -> None:
         """Tick off the poses that have been passed, and see whether the route still serves."""
-        trip.spoiled = progress.off_route_m > _OFF_ROUTE_M
+        if progress.off_route_m > _OFF_ROUTE_M:
+            trip.spoil("the robot left the route")
         passed_m = progress.length_m - progress.remaining_m + _PASSED_M
         while len(trip.targets) > 1 and trip.reached_m and trip.reached_m[0] <= passed_m:
             del trip.targets[0], trip.reached_m[0]
-            trip.spoiled |= not trip.routed_to_goal
+            if not trip.routed_to_goal:
+                trip.spoil("a pose on the way was passed")
             if trip.quest and self.router.driven_m - trip.quest.since_m > _STALE_M:
                 trip.quest = None
         if not progress.plan.ends_at_goal and progress.remaining_m < _LOOK_FROM_M:
-            trip.spoiled = True
+            trip.spoil("the route ended short of the goal")
         if trip.surveyed_version != self.router.view.version and not trip.spoiled:
             trip.surveyed_version, before_m = self.router.view.version, trip.shortfall_m
             trip.shortfall_m = survey(self.router.terrain(), progress.ahead)[1]
-            trip.spoiled = trip.shortfall_m > before_m + 1e-3
+            if trip.shortfall_m > before_m + 1e-3:
+                trip.spoil("an obstacle on the route")
 
     def _learn(self, progress: Progress, location: Location) -> None:
         progress.advance(location.map_from_base)
@@ -136,13 +141,13 @@ class Pursuit:
         trip.progress = Progress(plan, router.left_s(plan))
         trip.held_since_s, trip.turning = None, False
         trip.reached_m, trip.shortfall_m, trip.stuck_since_s = reached_m, shortfall_m, None
-        yaw_rad = trip.targets[-1].yaw
-        self.route = Route(now_s, trip.goal.goal_id, plan.points, trip.routed_to_goal, yaw_rad)
+        ending = (trip.routed_to_goal, trip.targets[-1].yaw)
+        self.route = Route(now_s, trip.goal.goal_id, plan.points, *ending, trip.why)
 
     def _hold(self, trip: Trip, quest: Quest, plan: Plan, now_s: float) -> None:
         """Stand before a closed edge while it is worth waiting for, and can be seen."""
-        self.drop_route(trip, now_s)
-        trip.planned_s, trip.stuck_since_s = now_s, None
+        self.drop_route(trip, now_s, "waiting at a way that is shut")
+        trip.planned_s, trip.stuck_since_s, trip.why = now_s, None, _WAITED
         if trip.held_since_s is None or now_s < trip.held_since_s:
             trip.held_since_s = now_s
         edge = self.router.view.graph.edges[plan.shut]
@@ -156,14 +161,15 @@ class Pursuit:
     def _wait(self, trip: Trip, location: Location, reason: str, now_s: float) -> None:
         """Stand still for a while, since what blocks the way may be a person."""
         if trip.stuck_since_s is None or now_s < trip.stuck_since_s:
-            self.drop_route(trip, now_s)
-            trip.stuck_since_s = now_s
+            self.drop_route(trip, now_s, reason)
+            trip.stuck_since_s, trip.why = now_s, _WAITED
         pose = location.map_from_base
         ahead = pose.inverse() @ trip.targets[0]
         if reason == failures.NO_WAY and ahead.x < 0 and not trip.turning:
             # A lidar may be blind behind, and never see the way clear.
             yaw_rad, trip.turning = pose.yaw + math.atan2(ahead.y, ahead.x), True
-            self.route = Route(now_s, _NO_GOAL, np.array([pose[:2]] * 2), True, yaw_rad)
+            here = np.array([pose[:2]] * 2)
+            self.route = Route(now_s, _NO_GOAL, here, True, yaw_rad, "turning to look for a way")
         trip.planned_s = now_s
         if location.busy:  # so a way may yet open
             trip.busy_s = min(now_s, trip.stuck_since_s + LONGEST_WAIT_S)

@@ -30,6 +30,7 @@ class Trip:
     reached_m: list[float] = field(default_factory=list)  # along the route, the targets it reaches
     shortfall_m: float = 0.0  # of the route's clearance, when last surveyed
     spoiled: bool = False  # the route is to be replaced, though the robot need not stop for that
+    why: str = "a new goal"  # the reason to send with the next route
     shaken_s: float | None = None  # when the pose or the map jumped, until the two agree again
     planned_s: float = -math.inf
     planned_version: int = -1
@@ -55,15 +56,21 @@ class Trip:
     def routed_to_goal(self) -> bool:
         return len(self.reached_m) == len(self.targets)
 
+    def spoil(self, why: str) -> None:
+        if self.progress and not self.spoiled:
+            self.why = why
+        self.spoiled = True
+
     def move_to(self, frame: str, new_from_old: Pose) -> None:
-        self.frame, self.spoiled = frame, True
+        self.frame = frame
         self.targets = [new_from_old @ target for target in self.targets]
         self.blocks = new_from_old.apply(self.blocks)
         self.forget_edges()
 
     def forget_edges(self) -> None:
         """The graph is another, in which the ids mean other edges."""
-        self.quest, self.awaited, self.spoiled = None, NO_EDGES, True
+        self.quest, self.awaited = None, NO_EDGES
+        self.spoil("the graph was replaced")
 
     def remaining(self) -> tuple[float, float]:
         """Return the metres and expected seconds left; zero while there is no route."""

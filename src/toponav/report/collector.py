@@ -46,7 +46,7 @@ class Collector:
     def __init__(self, body: Body, settings: Settings) -> None:
         self._body, self._timeline, self._graph = body, Timeline(), GraphHistory(body, settings)
         self._samples = Thinned[Sample](_PERIOD_S, MOST_SAMPLES, merge=_with_least_clearance)
-        self._glimpses = Thinned[Glimpse](_PERIOD_S, MOST_SCANS)
+        self._glimpses = Thinned[Glimpse](2 * _PERIOD_S, MOST_SCANS)
         self._pinned: list[tuple[Sample, Glimpse | None]] = []
         self._first_s: float | None = None
         self._origin_s = 0.0  # the stamp at which `t_s` is zero, which moves if the clock goes back
@@ -61,7 +61,7 @@ class Collector:
             m.Sweep: self._take_sweep,
             m.Motion: self._take_motion,
             m.Location: self._take_location,
-            m.MapUpdate: self._take_update,
+            m.MapUpdate: self._graph.take_update,
             m.Goal: self._take_goal,
             m.Outcome: self._timeline.take_outcome,
             m.Route: self._take_route,
@@ -79,6 +79,8 @@ class Collector:
         for message in said:
             if take := self._takers.get(type(message)):
                 take(message)
+        if t_s >= self._graph.due_s or len(timeline.events) > events:
+            self._graph.catch_up(t_s)
         if self._swept_s == t_s >= self._glimpses.due_s and (glimpse := self._glimpse()):
             self._glimpses.add(glimpse)
         if t_s >= self._samples.due_s:
@@ -97,6 +99,7 @@ class Collector:
 
     def story(self) -> Story:
         timeline, graph = self._timeline, self._graph
+        graph.catch_up(timeline.t_s)
         samples = [self._sample(), *(own for own, _ in self._pinned), *self._samples.items]
         glimpses = filter(None, (self._glimpse(), *(own for _, own in self._pinned)))
         return Story(
@@ -112,7 +115,7 @@ class Collector:
                 "poses": self._samples.period_s,
                 "scans": self._glimpses.period_s,
                 "values": graph.values.period_s,
-                "graph": max(graph.nodes.period_s, graph.edges.period_s),
+                "graphs": graph.period_s,
             },
             timeline.events,
             timeline.counts,
@@ -145,9 +148,6 @@ class Collector:
     def _take_location(self, location: m.Location) -> None:
         self._timeline.follow(self._location, location)
         self._location, self._graph.router.driven_m = location, location.driven_m
-
-    def _take_update(self, update: m.MapUpdate) -> None:
-        self._graph.take_update(self._timeline.t_s, update)
 
     def _take_goal(self, goal: m.Goal) -> None:
         self._timeline.take_goal(goal)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,7 +21,7 @@ SLOW = OPEN + 1  # an edge's look is this, or its state
 _MOST_CHANGES = 200_000  # of nodes, and of edges
 _MOST_VALUES = 1_000_000
 _LEAST_WEIGHT = 400  # of one set of values, which bounds how many a small graph has
-_VALUES_EVERY_S = 2.0
+_GRAPH_EVERY_S, _VALUES_EVERY_S = 1.0, 5.0
 
 
 class GraphHistory:
@@ -35,16 +36,36 @@ class GraphHistory:
         self.sizes = (0, 0)  # nodes, and driven edges
         self._goal_s = self._valued_goal_s = math.nan
         self._valued_version = -1
+        self.due_s = 0.0  # to catch up
+        self._latest: m.MapUpdate | None = None
+        self._edge_rows: list[bytes] = []  # of the updates up to that one; tables are slow to join
 
-    def take_update(self, t_s: float, update: m.MapUpdate) -> None:
-        if self.router.apply(update) and (update.whole or len(update.nodes) or len(update.edges)):
+    @property
+    def period_s(self) -> float:
+        return max(_GRAPH_EVERY_S, self.nodes.period_s, self.edges.period_s)
+
+    def take_update(self, update: m.MapUpdate) -> None:
+        """Pricing edges is the dear part, so theirs wait for `catch_up`, to be priced once."""
+        if update.whole:
+            self._edge_rows = []
+        elif (latest := self._latest) and latest.whole:
+            self._apply()
+        elif latest:
+            self.router.apply(replace(latest, edges=latest.edges[:0]))
+        self._latest = update
+        self._edge_rows.append(update.edges.tobytes())
+
+    def catch_up(self, t_s: float) -> None:
+        self.due_s = t_s + self.period_s
+        if self._apply():
             self._note_graph(t_s)
 
     def begin_trip(self, t_s: float) -> None:
         self._goal_s = t_s
-        if self.sizes[0]:
+        self._apply()
+        if len(self.router.view.graph.edges):
             self.router.costs.begin_trip(self.router.driven_m)
-            self._note_graph(t_s)
+        self._note_graph(t_s)
 
     def note_values(self, t_s: float, goal: m.Goal, replanned: bool) -> None:
         """Keep them for each goal, each route while there is room, and each period with news."""
@@ -62,6 +83,14 @@ class GraphHistory:
         edges = self.router.view.graph.edges
         edges = edges[edges["state"] == OPEN]
         return np.column_stack((edges["a"], edges["b"]))
+
+    def _apply(self) -> bool:
+        if self._latest is None:
+            return False
+        newest_first = np.frombuffer(b"".join(self._edge_rows), self._latest.edges.dtype)[::-1]
+        edges = newest_first[np.unique(newest_first["id"], return_index=True)[1]]
+        update, self._latest, self._edge_rows = replace(self._latest, edges=edges), None, []
+        return self.router.apply(update)
 
     def _note_graph(self, t_s: float) -> None:
         graph = self.router.view.graph

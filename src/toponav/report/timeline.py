@@ -58,12 +58,11 @@ class Timeline:
 
     def take_route(self, route: m.Route) -> None:
         self._end("route")
-        reason = ""
         if len(points := route.points_map):
-            text = _because(f"Route of {arc_lengths_m(points)[-1]:.1f} m", reason)
+            text = _because(f"Route of {arc_lengths_m(points)[-1]:.1f} m", route.reason)
             self._begin(self.add("route", text, points=_corners(points)))
-        elif reason:
-            self._begin(self.add("route", _because("No route", reason), alarm=True))
+        elif route.reason:
+            self._begin(self.add("route", _because("No route", route.reason), alarm=True))
 
     def take_guard(self, state: m.GuardState) -> None:
         self._end("guard")

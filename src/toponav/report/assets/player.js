@@ -24,8 +24,8 @@ class Player {
       };
       row.onkeydown = event => { if (event.key === "Enter") row.click(); };
     }
-    const {poses, scans} = run.periods;
-    if (scans > 0.1) byId("kept").textContent = `A pose is kept every ${poses} s, a scan every ${scans} s.`;
+    const periods = Object.entries(run.periods).map(([name, period]) => `${name} ${period}\u00a0s`);
+    byId("kept").textContent = `Time between ${periods.join(", ")}`;
     onhashchange = () => seek(parseFloat(location.hash.replace("#t=", "")));
     onhashchange();
     byId("player").ariaBusy = "false";
