@@ -7,6 +7,7 @@ import os
 import resource
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 from collections import Counter
@@ -263,7 +264,12 @@ def robots_clock(monkeypatch):
 
 def test_power_loss_costs_under_two_seconds(tmp_path, monkeypatch, robots_clock):
     bag, synced, moments = tmp_path / "run", [], []
-    monkeypatch.setattr(os, "fsync", lambda file: synced.append(os.fstat(file).st_size))
+
+    def note(file):
+        if stat.S_ISREG((status := os.fstat(file)).st_mode):
+            synced.append(status.st_size)
+
+    monkeypatch.setattr(os, "fsync", note)
 
     def on_tick(evaluation, said):
         robots_clock(evaluation, said)

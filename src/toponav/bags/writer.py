@@ -17,6 +17,7 @@ from mcap.writer import Writer
 
 from toponav.bags.place import check_room
 from toponav.bags.standard import STORE, Topic
+from toponav.memory.database import sync_path
 
 # Humble's parser fails on version 9's list of QoS profiles. Later ones read both.
 METADATA_VERSION = 8
@@ -127,6 +128,11 @@ class BagWriter:
         name = f"{self._folder.absolute().name}_{len(self._spans)}.mcap"
         self._file = _File(self._folder / name)
         self._spans.append(_Span(name, log_ns))
+        for folder in (
+            self._folder,
+            self._folder.absolute().parent,
+        ):  # or power loss takes the name
+            sync_path(folder)
         return self._file
 
     def _finish_file(self) -> None:

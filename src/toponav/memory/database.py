@@ -150,9 +150,9 @@ def _replacing(path: Path) -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(draft, isolation_level=None)) as db:
             db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;")
             yield db
-        _flush(draft)
+        sync_path(draft)
         draft.replace(path)
-        _flush(path.parent)
+        sync_path(path.parent)
     finally:
         _remove(draft)
 
@@ -162,7 +162,7 @@ def _remove(path: Path) -> None:
         file.unlink()
 
 
-def _flush(path: Path) -> None:
+def sync_path(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
