@@ -54,6 +54,10 @@ class Readings:
         self.notes += [note] if note else []
         self.mount_doubt = "" if is_sure else note
 
+    def refuse_doubtful_mount(self) -> None:
+        if self.mount_doubt:
+            raise refusal(self._bag.path, f"--memory might learn a wrong map: {self.mount_doubt}")
+
     def __iter__(self) -> Iterator[Reading]:
         return in_order(reading for _, reading in self._timed())
 

@@ -41,8 +41,8 @@ def replay(given: ReplaySettings) -> int:
     with Bag(given.bag) as bag, tempfile.TemporaryDirectory(prefix="toponav-") as scratch:
         settings = as_recorded(bag, given, Path(scratch)) if is_ours(bag) else given
         readings = Readings(bag, settings)
-        if given.memory and readings.mount_doubt:
-            raise refusal(given.bag, f"--memory might learn a wrong map: {readings.mount_doubt}")
+        if given.memory:
+            readings.refuse_doubtful_mount()
         if given.out:
             prepare_out(given.out)
         _warn(notes := [*bag.losses, *readings.notes, *_idle_options(given)])

@@ -15,7 +15,6 @@ from rclpy.signals import SignalHandlerOptions
 from toponav.bags.journal import Journal
 from toponav.bags.link import Sender
 from toponav.errors import InputError, NodeSilent
-from toponav.files import refusal
 from toponav.mapping.prior import load_prior
 from toponav.navigator import build_stage
 from toponav.rehearsal import rehearse
@@ -104,8 +103,8 @@ def run_player(spinner: Spinner, settings: ReplaySettings) -> int:
 
     with Bag(settings.bag) as bag:
         readings = Readings(bag, settings)
-        if settings.memory and readings.mount_doubt:
-            raise refusal(settings.bag, f"--memory would learn a wrong map: {readings.mount_doubt}")
+        if settings.memory:
+            readings.refuse_doubtful_mount()
         for note in (*bag.losses, *readings.notes):
             print(f"toponav: warning: {note}", file=sys.stderr)
         spinner.catch_signals()
