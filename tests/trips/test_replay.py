@@ -5,13 +5,14 @@ import functools
 import itertools
 import json
 import math
+import os
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-from tests.support.bags import CENTRED, EPOCH_S, on_topics, sense, steer, write_bag
+from tests.support.bags import CENTRED, EPOCH_S, data_file, on_topics, sense, steer, write_bag
 from tests.support.worlds import SHARED_DATA, room, write_map
 from toponav.bags.reader import Bag
 from toponav.bags.readings import Readings
@@ -110,6 +111,13 @@ def test_a_missing_mount_is_worked_out_and_a_wrong_one_caught(run, tmp_path):
     assert error_m(run(wrong, mount=HUNG.base_from_lidar, upside_down=True)[0]) < 0.05
 
 
+def test_a_mount_in_millimetres_is_refused(run):
+    with pytest.raises(InputError, match="120 m from base_link, too far; give --mount"):
+        run(on_topics(drive()[0][:20], Mount(0.0, Pose(120.0), False)))
+    with pytest.raises(InputError, match="--mount is in metres"):
+        run(on_topics(drive()[0][:20]), mount=(120, 0, 0))
+
+
 def test_a_straight_drive_cannot_show_which_way_up_the_lidar_is(run):
     _, notes, _ = run(on_topics(drive()[0][:150], None))
     assert "does not show which way up the lidar is; assuming" in notes
@@ -201,6 +209,15 @@ def test_our_own_bag_brings_its_settings_and_goals(run, tmp_path):
         assert replayed["time_s"] == pytest.approx(trip["time_s"], abs=0.45)
     assert (summary["settings"]["map"], notes) == ("as recorded", "")
     assert math.dist(track[-1, 1:3], (1, 2)) < 0.15
+    # Field fault 30.
+    (tmp_path / "bag" / "metadata.yaml").unlink()
+    file = data_file(tmp_path / "bag")
+    os.truncate(file, int(0.7 * file.stat().st_size))
+    intact, notes, summary = run(tmp_path / "bag")
+    assert 0.5 * len(track) < len(intact) < 0.8 * len(track)
+    assert error_m(intact, track[: len(intact), 1:]) < 0.01
+    assert "metadata.yaml is missing" in notes and "is cut short" in notes
+    assert summary["trips"][0]["outcome"] == "arrived"
 
 
 @pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the public data is not beside the repository")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from toponav.localisation.matching import is_near
 from toponav.localisation.mounting import MountStudy
 from toponav.messages import Message, Mount
 from toponav.robot import load_robot
-from toponav.sensing.transforms import Tilted, TransformTree, describe
+from toponav.sensing.transforms import MAX_OFFSET_M, BadMount, TransformTree, describe
 from toponav.settings import ReplaySettings
 
 _TRANSFORMS_AT_A_TIME = 500
@@ -37,12 +38,14 @@ def find_mount(
 ) -> Found:
     """`frames` are the base's and the lidar's."""
     if settings.mount:
+        if math.hypot(*settings.mount[:2]) > MAX_OFFSET_M:
+            raise InputError(f"--mount is in metres, and at most {MAX_OFFSET_M:g} m from the base")
         return Found(Mount(0.0, Pose(*settings.mount), settings.upside_down), "", True)
     if settings.upside_down:
         raise InputError("--upside-down needs --mount=X,Y,YAW")
     try:
         declared = _declared(bag, inputs, frames)
-    except Tilted as problem:
+    except BadMount as problem:
         raise refusal(
             bag.path, f"{problem}; give --mount=X,Y,YAW, or another --scan-topic"
         ) from None

@@ -7,11 +7,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from toponav.geometry import Pose, arc, wrap
+from toponav.mapping.atlas import LEAP_M
 from toponav.messages import Odometry, Scan
 from toponav.sensing.sensing import ODOMETRY_TIMEOUT_S
 
 SET_BACK_S = 1.0  # a stamp that goes back less is only out of order
-_LONGEST_GAP_S, _LONGEST_GAP_M = 2.5, 3.0  # in odometry, across which a pose is interpolated
+_LONGEST_GAP_S = 2.5  # in odometry, across which a pose is interpolated
 _LATEST_SCAN_S = 10.0  # behind the odometry
 _MOST_SCANS, _MOST_ODOMETRY = 400, 20_000  # kept waiting
 
@@ -72,7 +73,7 @@ def _between(before: Odometry, after: Odometry, stamp_s: float) -> Odometry | No
     near = before if abs(since_s) <= abs(after.stamp_s - stamp_s) else after
     velocity = (near.speed_mps, near.yaw_rate_radps)
     # Some bases say nothing while they stand, however long.
-    bridged = a == b or (gap_s <= _LONGEST_GAP_S and a.distance_m(b) <= _LONGEST_GAP_M)
+    bridged = a == b or (gap_s <= _LONGEST_GAP_S and a.distance_m(b) <= LEAP_M)
     if 0 < since_s < gap_s and bridged:
         share = since_s / gap_s
         yaw_rad = wrap(a.yaw + share * wrap(b.yaw - a.yaw))

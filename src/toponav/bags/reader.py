@@ -22,6 +22,7 @@ from toponav.sensing.standard import TRANSFORMS
 
 __all__ = ["Bag", "Entry", "Topic"]
 
+_MOST_LOSSES = 20  # that are listed
 _DISORDER_NS = 10**9  # more than threads and queues cause
 
 
@@ -155,7 +156,7 @@ class Bag:
             self._lose(f"{name} {what}")
 
     def _lose(self, what: str) -> None:
-        if what not in self.losses:
+        if len(self.losses) < _MOST_LOSSES and what not in self.losses:
             self.losses.append(what)
 
     def _scratch(self) -> Path:

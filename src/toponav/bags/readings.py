@@ -26,6 +26,7 @@ _HEAD = 50  # messages of a topic, from which its frames and clock are learned
 _HEAD_OF_TRANSFORMS = 5000
 _ODOMETRY_STEP_NS = 30_000_000
 _STAMP = struct.Struct("<4xiI")  # after CDR's encapsulation, or ROS 1's sequence number
+_FASTEST = 100.0  # m/s or rad/s
 _FARTHEST_M = 100 * MAX_COORDINATE_M  # odometry may be in UTM coordinates
 
 
@@ -75,10 +76,9 @@ class Readings:
             for one in self._links(entry) if self._link else (entry,):
                 odometry = (_from_link if self._link else standard.from_odometry)(one.message)
                 odometry.stamp_s = self._stamp_s(one) + self._odometry_shift_s
-                if abs(sum(odometry.odom_from_base)) < _FARTHEST_M:  # and so no NaN
-                    if self._link or not math.isfinite(
-                        odometry.speed_mps + odometry.yaw_rate_radps
-                    ):
+                if math.hypot(*odometry.odom_from_base) < _FARTHEST_M:  # and so no NaN
+                    velocity = math.hypot(odometry.speed_mps, odometry.yaw_rate_radps)
+                    if self._link or not velocity < _FASTEST:
                         odometry.speed_mps, odometry.yaw_rate_radps = _velocity(before, odometry)
                     yield entry.time_ns / 1e9, (before := odometry)
 

@@ -49,7 +49,12 @@ def topic(name: str, type_name: str, encoding: str) -> Topic:
     if (package, message) == ("tf", "tfMessage"):  # the same fields, from before tf2
         package, message = "tf2_msgs", "TFMessage"
     full = f"{package}/msg/{message}" if message and "/" not in message else type_name
-    return Topic(f"/{name.lstrip('/')}", full, encoding)
+    return Topic(_printable(f"/{name.lstrip('/')}"), _printable(full), encoding)
+
+
+def _printable(text: str) -> str:
+    """Names end up on a terminal."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
 def unpacking(compression: str, packed: IO[bytes]) -> Any:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import logging
+import signal
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -19,13 +21,14 @@ from toponav.experiments.replay_own import as_recorded, with_decisions
 from toponav.experiments.replay_run import Run
 from toponav.files import refusal
 from toponav.mapping.prior import load_prior
-from toponav.messages import Message, Scan
+from toponav.messages import Message
 from toponav.report.results import Results, prepare_out, write_results
 from toponav.report.seen_map import seen_map
 from toponav.robot import load_robot
 from toponav.sensing.transforms import describe
 from toponav.settings import ReplaySettings, as_option
 
+_BATCH = 500  # messages between looks at the progress bar
 _OF_DRIVING = {"planner", "controller", "exploration", "patience_s", "scan_timeout_s"}
 _SUMMARY = (
     "Replayed {scans} scans of {scan_topic} with {odom_topic}: {duration_s} s and {length_m} m. "
@@ -47,12 +50,9 @@ def replay(given: ReplaySettings) -> int:
             prepare_out(given.out)
         _warn(notes := [*bag.losses, *readings.notes, *_idle_options(given)])
         messages = with_decisions(bag, readings, bool(given.out)) if is_ours(bag) else readings
-        scans, stopped = bag.counts[readings.inputs.scan], False
+        scans = bag.counts[readings.inputs.scan]
         with contextlib.closing(Run(settings, readings.mount, bool(given.out))) as run:
-            try:
-                run.play(_with_progress(messages, scans, console))
-            except KeyboardInterrupt:
-                stopped = True
+            stopped = _play(run, messages, scans, console)
     late = [loss for loss in bag.losses if loss not in notes]
     late += _shortfalls(run, readings, None if stopped else scans)
     if not stopped and run.scans == sum(run.refusals.values()):
@@ -92,13 +92,22 @@ def _warn(notes: Iterable[str]) -> None:
         _log.warning("%s", note)
 
 
-def _with_progress(messages: Iterable[Message], scans: int, console: Console) -> Iterator[Message]:
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Replaying", total=scans)
-        for message in messages:
-            yield message
-            if console.is_terminal and type(message) is Scan:
-                bar.advance(task)
+def _play(run: Run, messages: Iterable[Message], scans: int, console: Console) -> bool:
+    """Return whether a signal stopped it. That waits for the step, lest half of one be saved."""
+    signals: list[int] = []
+    stops = (signal.SIGINT, signal.SIGTERM)
+    before = {stop: signal.signal(stop, lambda number, _: signals.append(number)) for stop in stops}
+    messages = itertools.takewhile(lambda _: not signals, messages)
+    try:
+        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+            task = bar.add_task("Replaying", total=scans)
+            for first in messages:
+                run.play(itertools.chain([first], itertools.islice(messages, _BATCH)))
+                bar.update(task, completed=run.scans)
+    finally:
+        for stop, handler in before.items():
+            signal.signal(stop, handler)
+    return bool(signals)
 
 
 def _shortfalls(run: Run, readings: Readings, recorded: int | None) -> Iterator[str]:
@@ -109,16 +118,20 @@ def _shortfalls(run: Run, readings: Readings, recorded: int | None) -> Iterator[
         cause = f"no odometry on {readings.inputs.odometry.name} is near their stamps"
         yield f"{left_out} of {recorded} scans are left out: {cause}, or they are out of place"
     for why, count in run.refusals.items():
-        yield f"nothing is learned from a scan that {why} ({count} scan{'s' * (count > 1)})"
+        yield f"nothing is learned from a scan that {why} ({_scans(count)})"
     if run.set_backs:
         yield f"the stamps go back in time at {run.set_backs} of the scans; the map carries on"
-    if run.lost_scans:
-        yield f"the robot was lost for {run.lost_scans} scans, and learned nothing from them"
+    for why, count in run.lost.items():
+        yield f"the robot was lost, and learned nothing, because {why} ({_scans(count)})"
     if len((atlas := run.mapper.atlas).parts) > 1:
         yield (
             f"the site is in {len(atlas.parts)} parts that could not be joined, each with its own "
             f"frame. The replay ended in {atlas.frame}, which is the one drawn"
         )
+
+
+def _scans(count: int) -> str:
+    return f"{count} scan{'s' * (count > 1)}"
 
 
 def _source(run: Run, readings: Readings) -> dict[str, Any]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 
 from toponav import messages as m
 from toponav.bags.ordering import SET_BACK_S
 from toponav.geometry import Pose
+from toponav.mapping.atlas import LEAP_M
 from toponav.mapping.mapper import Mapper
 from toponav.mapping.prior import load_prior
 from toponav.mapping.track import Track
@@ -33,8 +35,9 @@ class Run:
         self._navigator.tell([mount])
         self.track = Track(mapper.atlas) if keeps_story else None
         self.collector = Collector(body, settings) if keeps_story else None
-        self.scans = self.lost_scans = self.set_backs = 0
-        self.refusals: dict[str, int] = {}  # scans that sensing could not use, by the reason
+        self.scans = self.set_backs = 0
+        # Scans that sensing could not use, and those taken while lost, by the reason.
+        self.refusals, self.lost = Counter[str](), Counter[str]()
         self.duration_s = self.length_m = 0.0
         self._began: tuple[Pose, Pose] | None = None  # odom_from_base and map_from_odom
         self._before: m.Motion | None = None
@@ -58,8 +61,10 @@ class Run:
         self._advance(motion)
         said = self._navigator.step(now_s, ())
         if why := self._sensing.refusal:
-            self.refusals[why] = self.refusals.get(why, 0) + 1
-        self.scans, self.lost_scans = self.scans + 1, self.lost_scans + bool(atlas.lost)
+            self.refusals[why] += 1
+        elif isinstance(location := said[-1], m.Location) and location.lost:
+            self.lost[location.lost] += 1
+        self.scans += 1
         if self._began is None and atlas.map_from_odom and not atlas.index:
             self._began = (motion.odom_from_base, atlas.map_from_odom)
         if self.track and self.collector:
@@ -70,9 +75,8 @@ class Run:
         before, self._before, pose = self._before or motion, motion, motion.odom_from_base
         if motion.stamp_s >= before.stamp_s - SET_BACK_S:
             self.duration_s += motion.stamp_s - before.stamp_s
-            self.length_m += (
-                0.0 if self.mapper.atlas.lost else pose.distance_m(before.odom_from_base)
-            )
+            step_m = pose.distance_m(before.odom_from_base)
+            self.length_m += step_m if step_m <= LEAP_M else 0.0
             return
         self.set_backs += 1
         # A looped bag or a reset simulator begins again. The mapper checks that against the scan.

@@ -21,6 +21,7 @@ from toponav.localisation.surfaces import of_sweep
 from toponav.messages import Message, Mount, Scan, Sweep
 from toponav.robot import Body
 from toponav.sensing.sensing import Sensing
+from toponav.sensing.transforms import MAX_OFFSET_M
 
 CENTRED = Mount(0.0, Pose(), False)
 _STEP_M, _STEP_RAD = 0.2, 0.2  # between two scans that are compared
@@ -169,4 +170,5 @@ def _solve(rows: Array, targets: Array) -> Pose | None:
     # The length of a is the odometry's scale, which nothing here has pushed towards 1.
     if doubt > _SURE_RAD or not 0.75 < abs(a) < 1.33 or np.median(weights) < 0.4:
         return None
-    return Pose((b / a).real, (b / a).imag, -cmath.phase(a))
+    place = b / a
+    return Pose(place.real, place.imag, -cmath.phase(a)) if abs(place) < MAX_OFFSET_M else None

@@ -16,7 +16,7 @@ from toponav.mapping.part import Part
 from toponav.messages import MAP_FRAME
 
 _FEWEST_POINTS = 4
-_LEAP_M = 3.0  # odometry that moves further between two looks has been reset
+LEAP_M = 3.0  # odometry that moves further between two looks has been reset
 # Counted in looks, of which a standing robot takes about five in three seconds.
 _CONFIRM_LOOKS, _SEARCH_LOOKS, _GIVE_UP_LOOKS = 2, 8, 17
 _CERTAIN = np.diag((1e4, 1e4, 1e5))
@@ -106,7 +106,7 @@ class Atlas:
         self, surfaces: Array, before: Pose, step: Pose, sigma_m: float, sigma_rad: float
     ) -> Fit | None:
         guess, tracker = before @ step, self.part.tracker
-        if math.hypot(step.x, step.y) > _LEAP_M:
+        if math.hypot(step.x, step.y) > LEAP_M:
             return self._lose(before, "odometry has jumped")
         if len(surfaces) < _FEWEST_POINTS:
             return Fit(

@@ -151,7 +151,8 @@ class Grid:
 
     def add_sweep(self, sweep: Sweep, map_from_base: Pose) -> None:
         fan = map_from_base @ sweep.base_from_fan
-        sight_m = max(min(float(sweep.free_m.max()), evidence.SIGHT_M), self._body.swept_m + 2)
+        body_m = self._body.swept_m + max(fan.distance_m(map_from_base), 2)
+        sight_m = max(min(float(sweep.free_m.max()), evidence.SIGHT_M), body_m)
         center_m = np.array(fan[:2])
         self.cover(center_m - sight_m, center_m + sight_m)
         body = self._body

@@ -14,7 +14,7 @@ from toponav.memory.health import Health
 from toponav.messages import GuardState, Location, Mount, Sweep
 from toponav.ros.discovery import GOAL_STATUS, Endpoint, Graph, full_name
 from toponav.sensing.standard import SENSORS
-from toponav.sensing.transforms import describe
+from toponav.sensing.transforms import MAX_OFFSET_M, describe
 from toponav.settings import RobotSettings, as_option
 
 STOP_TYPE = "std_msgs/msg/Bool"
@@ -164,7 +164,7 @@ def mount(
         )
     else:
         yield problem(
-            f"{lidar} is not level, or no chain of transforms joins it to {base}",
+            f"{lidar} is not level, is over {MAX_OFFSET_M:g} m away, or is not joined to {base}",
             "Fix the lidar to the base in the URDF, level or upside down.",
         )
 

@@ -21,7 +21,7 @@ from toponav.messages import Command, Hold, Message, Mount
 from toponav.ros import convert
 from toponav.ros.port import Frames, latched
 from toponav.sensing import standard
-from toponav.sensing.transforms import Tilted, TransformTree
+from toponav.sensing.transforms import BadMount, TransformTree
 from toponav.settings import RobotSettings
 
 try:
@@ -93,7 +93,7 @@ class Sensors:
             return None
         try:
             return self._tree.mount(self.frames.base, self._lidar_frame)
-        except Tilted as problem:
+        except BadMount as problem:
             self._log.error(str(problem), throttle_duration_sec=30.0)
             return None
 

@@ -11,11 +11,12 @@ from toponav.geometry import Array, Pose
 from toponav.messages import Mount
 from toponav.sensing.standard import frame_of
 
+MAX_OFFSET_M = 3.0
 _LEAST_UPRIGHTNESS = math.cos(math.radians(20))
 
 
-class Tilted(Exception):
-    """The lidar does not scan level."""
+class BadMount(Exception):
+    """The lidar does not scan level, or is not on the robot."""
 
 
 class TransformTree:
@@ -30,15 +31,17 @@ class TransformTree:
             self._parents[link.child_frame_id.lstrip("/")] = (frame_of(link), link.transform)
 
     def mount(self, base: str, lidar: str) -> Mount | None:
-        """Return None if no chain of transforms joins the two frames. Raises `Tilted`."""
+        """Return None if no chain of transforms joins the two frames. Raises `BadMount`."""
         root, root_from_base = self._to_root(base)
         lidar_root, root_from_lidar = self._to_root(lidar)
         if root != lidar_root or not np.isfinite(root_from_base + root_from_lidar).all():
             return None
         matrix = np.linalg.solve(root_from_base, root_from_lidar).tolist()
         if abs(matrix[2][2]) < _LEAST_UPRIGHTNESS:
-            raise Tilted(f"the lidar's frame {lidar} is over 20 degrees from level")
+            raise BadMount(f"the lidar's frame {lidar} is over 20 degrees from level")
         pose = Pose(matrix[0][3], matrix[1][3], math.atan2(matrix[1][0], matrix[0][0]))
+        if (offset_m := pose.distance_m(Pose())) > MAX_OFFSET_M:
+            raise BadMount(f"the lidar's frame {lidar} is {offset_m:.3g} m from {base}, too far")
         return Mount(0.0, pose, matrix[2][2] < 0)
 
     def _to_root(self, frame: str) -> tuple[str, Array]:
