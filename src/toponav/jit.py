@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -20,3 +21,11 @@ def leaf(function: F) -> F:
     """
     compiled = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function)
     return cast(F, compiled)
+
+
+def inner(function: F) -> F:
+    """Compile into each kernel that calls it, so a call costs nothing. It makes no array.
+
+    Called from Python, it runs as plain Python.
+    """
+    return cast(F, register_jitable(error_model="numpy", _nrt=False, forceinline=True)(function))

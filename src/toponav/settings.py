@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -199,6 +199,52 @@ class TrainSettings(Model):
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="auto, cpu or cuda.")
     courses: int = Field(200, ge=1, le=10_000, description="Unseen courses to judge a policy on.")
     out: UserPath = Field(Path("out/train"), description="Folder for the policy and the report.")
+
+
+def _one_goal(value: Any) -> Any:
+    if isinstance(value, str) and ";" in value:
+        raise ValueError("give one goal, which every trip repeats")
+    return value
+
+
+def _names(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+Prior = Literal["none", "line", "map"]
+Explore = Literal["greedy", "epsilon", "glie", "softmax", "ucb1", "interval", "internal"]
+
+
+class RouteSettings(Model):
+    """One start and goal on a world's topological map."""
+
+    world: str = EvalSettings.model_fields["world"]  # type: ignore[assignment]
+    robot: str = Settings.model_fields["robot"]  # type: ignore[assignment]
+    start: Target | None = Field(None, description="X,Y[,YAW]. Default: the world's, or by seed.")
+    goal: Annotated[Target | None, BeforeValidator(_one_goal)] = Field(
+        None, description="X,Y of the goal. Default: the farthest station, or the farthest place."
+    )
+    seed: int = Field(0, ge=0, description="Seed of the start, noise and generated worlds.")
+    prior: Prior = Field(
+        "none", description="What learners know at first: none, line (to the goal), or map."
+    )
+
+
+class CompareSettings(RouteSettings):
+    """Learners side by side."""
+
+    learners: Annotated[tuple[str, ...], BeforeValidator(_names)] = Field(
+        (), description="Names, joined by commas. Default: all, yours included."
+    )
+    trips: int = Field(100, ge=1, le=10_000, description="Trips for each learner and seed.")
+    seeds: int = Field(5, ge=1, le=100, description="Runs of each learner.")
+    explore: Explore | None = Field(
+        None, description=f"For all tabular learners: {', '.join(get_args(Explore))}."
+    )
+    learning_rate: float = Field(0.5, gt=0, le=1, description="The tabular learners' step size.")
+    epsilon: float = Field(0.1, ge=0, le=1, description="Share of random moves, for `epsilon`.")
+    jobs: int | None = Field(None, ge=1, description="Most processes. Default: one for each core.")
+    out: UserPath | None = Field(None, description="Folder for the summary and the report.")
 
 
 S = TypeVar("S", bound=Model)

@@ -14,7 +14,13 @@ import typer
 
 from toponav.cli.options import with_settings
 from toponav.errors import InputError
-from toponav.settings import EvalSettings, ReplaySettings, RobotSettings, TrainSettings
+from toponav.settings import (
+    CompareSettings,
+    EvalSettings,
+    ReplaySettings,
+    RobotSettings,
+    TrainSettings,
+)
 
 _DEFAULT_TRIPS = 3
 
@@ -116,6 +122,16 @@ def train(settings: TrainSettings) -> int:
     return train(settings)
 
 
+def compare(settings: CompareSettings) -> int:
+    """Run learners side by side on one start and goal, on the world's topological map."""
+    _require("comparing", ("gymnasium", "plotly") if settings.out else ("gymnasium",), "train")
+
+    from toponav.experiments.compare import compare
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    return compare(settings)
+
+
 app = typer.Typer(
     help="Navigation for wheeled robots with a 2D lidar. It needs no map.",
     no_args_is_help=True,
@@ -129,6 +145,7 @@ app.command("eval")(with_settings(EvalSettings, evaluate))
 app.command("replay")(with_settings(ReplaySettings, replay))
 app.command("show")(show)
 app.command("train")(with_settings(TrainSettings, train))
+app.command("compare")(with_settings(CompareSettings, compare))
 app.command("doctor")(with_settings(RobotSettings, doctor))
 
 

@@ -1,0 +1,82 @@
+"""`toponav compare`: every learner on every seed, a process for each core."""
+
+from __future__ import annotations
+
+import math
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+from toponav.errors import InputError
+from toponav.experiments import route_learners
+from toponav.report.comparison import Comparison, Run, heading, line, prepare_out, write
+from toponav.settings import CompareSettings
+from toponav.sim.route_environment import route_env
+
+Job = Callable[[str, int], Run]  # takes a learner's name and a seed's number
+_MOST_TRIPS = 100_000
+_job: list[Job] = []  # in a worker
+
+
+def compare(settings: CompareSettings) -> int:
+    """Print a line for each learner, and keep those that finished however the run ends."""
+    if settings.trips * settings.seeds > _MOST_TRIPS:
+        raise InputError(f"trips times seeds should be at most {_MOST_TRIPS:,}")
+    names = route_learners.chosen(settings.learners)
+    env = route_env(settings)
+    if settings.out:
+        prepare_out(settings.out)
+    start, goal = env.roads.xy[[env.start, env.goal]].round(3).tolist()
+    families = {name: route_learners.family(name) for name in names}
+    given = settings.model_dump(mode="json")
+    result = Comparison(given, start, goal, len(env.roads.xy), env.optimum_s, families, {})
+    print(heading(result), flush=True)
+    job = partial(route_learners.run, env=env, settings=settings)
+    try:
+        for name, runs in in_parallel(job, names, settings.seeds, settings.jobs):
+            result.learners[name] = runs
+            print(line(result, name), flush=True)
+    except KeyboardInterrupt:
+        pass
+    finally:
+        if settings.out and result.learners:
+            print(f"Report: {write(result, settings.out).resolve()}")
+    return int(len(result.learners) < len(names))
+
+
+def in_parallel(
+    job: Job, names: Sequence[str], seeds: int, jobs: int | None = None
+) -> Iterator[tuple[str, list[Run]]]:
+    """Yield each learner's runs, in order."""
+    workers = min(jobs or math.inf, len(os.sched_getaffinity(0)), len(names) * seeds)
+    others = set(multiprocessing.active_children())
+    pool = ProcessPoolExecutor(int(workers), initializer=_start_worker, initargs=(job,))
+    try:
+        futures = {name: [pool.submit(_work, name, n) for n in range(seeds)] for name in names}
+        for name in names:
+            yield name, [future.result() for future in futures[name]]
+    finally:
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()  # compiled code heeds no signal that Python handles
+        pool.shutdown()
+
+
+def _start_worker(job: Job) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    _job.append(job)
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)
+
+
+def _work(name: str, seed: int) -> Run:
+    return _job[0](name, seed)

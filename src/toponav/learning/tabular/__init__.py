@@ -1,0 +1,1 @@
+"""The classic tabular learners, which maximise reward. They share one compiled loop."""
