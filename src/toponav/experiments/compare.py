@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import product
 
 from toponav.errors import InputError
 from toponav.experiments import route_learners
@@ -36,8 +37,9 @@ def compare(settings: CompareSettings) -> int:
     result = Comparison(given, start, goal, len(env.roads.xy), env.optimum_s, families, {})
     print(heading(result), flush=True)
     job = partial(route_learners.run, env=env, settings=settings)
+    first = route_learners.compiled_apart(names)
     try:
-        for name, runs in in_parallel(job, names, settings.seeds, settings.jobs):
+        for name, runs in in_parallel(job, names, settings.seeds, settings.jobs, first):
             result.learners[name] = runs
             print(line(result, name), flush=True)
     except KeyboardInterrupt:
@@ -49,16 +51,17 @@ def compare(settings: CompareSettings) -> int:
 
 
 def in_parallel(
-    job: Job, names: Sequence[str], seeds: int, jobs: int | None = None
+    job: Job, names: Sequence[str], seeds: int, jobs: int | None, first: Sequence[str] = ()
 ) -> Iterator[tuple[str, list[Run]]]:
-    """Yield each learner's runs, in order."""
+    """Yield each learner's runs, in order. One seed of each of `first` goes ahead of the rest."""
     workers = min(jobs or math.inf, len(os.sched_getaffinity(0)), len(names) * seeds)
     others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(int(workers), initializer=_start_worker, initargs=(job,))
     try:
-        futures = {name: [pool.submit(_work, name, n) for n in range(seeds)] for name in names}
+        order = dict.fromkeys((*product(first, [0]), *product(names, range(seeds))))
+        futures = {key: pool.submit(_work, *key) for key in order}
         for name in names:
-            yield name, [future.result() for future in futures[name]]
+            yield name, [futures[name, seed].result() for seed in range(seeds)]
     finally:
         for worker in set(multiprocessing.active_children()) - others:
             worker.kill()  # compiled code heeds no signal that Python handles

@@ -42,6 +42,12 @@ def chosen(names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(names or known))
 
 
+def compiled_apart(names: Sequence[str]) -> list[str]:
+    """Return learners with kernels of their own, so that two workers do not compile the same."""
+    tabular = [name for name in names if name in RULES][:1]
+    return tabular + [name for name in ("hierarchical", "topological") if name in names]
+
+
 def family(name: str) -> str:
     if name not in RULES:
         return "The robot's planners" if name in PLANNERS else "Your own"

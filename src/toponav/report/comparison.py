@@ -125,7 +125,6 @@ def _page(result: Comparison) -> str:
     totals = {"Best route": f"{result.optimum_s:.1f} s", "Nodes": f"{result.nodes:,}"}
     totals |= {name.capitalize(): str(settings[name]) for name in ("trips", "seeds", "prior")}
     body = (
-        "<style>.scroll { max-height: none; }</style>",
         document.totals(totals),
         document.section(
             "Results", _LEGEND, document.table(("Learner", *_TITLES), rows, 'class="figures"')
@@ -135,7 +134,8 @@ def _page(result: Comparison) -> str:
             "Settings", "", document.table(("Setting", "Value"), given, 'class="wordy"')
         ),
     )
-    return document.document(Path(settings["world"]).stem, "compare", "".join(body), figures)
+    name, style = Path(settings["world"]).stem, ".scroll { max-height: none; }"
+    return document.document(name, "compare", "".join(body), figures, style)
 
 
 def _curves(result: Comparison, family: str) -> Figure:
