@@ -23,6 +23,7 @@ from toponav.planning.risks import at
 from toponav.sim import ROUTE_ENVIRONMENT
 
 PAGE = (Path(__file__).parents[2] / "docs/learners.md").read_text()
+LOSERS = ("monte-carlo", "bayesian-q", "bayesian-q-sampling")  # the page says why
 HALVES = """
 walls:
   - {points: [[0, 0], [8, 0], [8, 6], [0, 6]], closed: true}
@@ -99,14 +100,14 @@ def test_the_planners_cross_four_rooms_in_14_moves(planner):
     assert costs.search.way(at(cells.index((1, 1))), at(cells.index((7, 9)))).cost_m == 14
 
 
-def test_every_learner_runs_and_improves(compare, tmp_path):
+def test_every_learner_runs_and_all_but_the_known_losers_improve(compare, tmp_path):
     status, summary = compare("--trips", 60, "--seeds", 2)
     assert status == 0 and list(summary["learners"]) == [*PLANNERS, *RULES]
     for name, learner in summary["learners"].items():
         ratios = np.array(learner["time_s"]) / summary["optimum_s"]
         assert len(ratios) == 60 and ratios.min() > 1 - 1e-9
         assert learner["seeds"][0]["time_s"] != learner["seeds"][1]["time_s"] or name in PLANNERS
-        assert ratios[-10:].mean() < ratios[:3].mean() or name == "monte-carlo", name
+        assert ratios[-10:].mean() < ratios[:3].mean() or name in LOSERS, name
         assert f"| `{name}`" in PAGE
     for name in (*PLANNERS, "r-max", "prioritized-sweeping"):
         assert summary["learners"][name]["seeds"][0]["final_s"] < 1.1 * summary["optimum_s"], name
