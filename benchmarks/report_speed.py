@@ -1,6 +1,6 @@
 """What a run's report costs to collect, write, open and move through, for one hour and for ten.
 
-python -m benchmarks.report_speed [--world NAME] [--keep DIR]
+python -m benchmarks.report_speed [--world NAME] [--robot NAME] [--keep DIR]
 
 One hour is driven. For ten, all that the stages said in it is told to one collector ten times.
 """
@@ -106,10 +106,11 @@ def rows(scenario, steps, out):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--world", default="site")
+    parser.add_argument("--world", default="warehouse")
+    parser.add_argument("--robot", default="turtlebot4")
     parser.add_argument("--keep", type=Path, help="Folder for the reports.")
     arguments = parser.parse_args()
-    scenario = prepare(EvalSettings(world=arguments.world, robot="jackal", trips=2_000))
+    scenario = prepare(EvalSettings(world=arguments.world, robot=arguments.robot, trips=2_000))
     gc.disable()  # or it would go through the hour's messages again and again
     steps, drive_s = drive_an_hour(scenario)
     print(f"Driving the hour took {drive_s:.1f} s.")

@@ -93,7 +93,7 @@ def test_an_event_in_the_list_or_on_the_timeline_takes_the_slider_there(page):
     assert page.text_content("#guard") == f"Stopped: {HTML}"
     assert np.median(painted(page, STOPPED), axis=0) == pytest.approx((5, 0), abs=0.1)
     slide(page, 0)
-    middle = (page.locator("#strips").bounding_box()["width"] + 76 - 8) / 2
+    middle = (page.locator("#strips").bounding_box()["width"] + 80 - 8) / 2
     page.click("#strips", position={"x": middle + 5, "y": 48})
     assert page.input_value("#slider") == "20"
 

@@ -173,7 +173,7 @@ class Collector:
             motion.speed_mps if motion and self._is_fresh(motion) else math.nan,
             wanted.speed_mps if wanted and self._is_fresh(wanted) else math.nan,
             self._clearance_m if t_s - self._swept_s <= _STALE_S else math.inf,
-            *self._graph.sizes,
+            self._graph.node_count,
         )
 
     def _glimpse(self) -> Glimpse | None:

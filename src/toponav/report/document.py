@@ -50,7 +50,8 @@ def constant(name: str, value: object) -> str:
 
 
 def notes(texts: Iterable[str]) -> str:
-    return "".join(f'<section class="note">{escape(text)}</section>' for text in texts)
+    lines = "".join(f"<p>{escape(text)}</p>" for text in texts)
+    return lines and f'<section class="note">{lines}</section>'
 
 
 def totals(values: Mapping[str, str]) -> str:

@@ -33,7 +33,7 @@ class GraphHistory:
         self.values = Thinned[Values](
             _VALUES_EVERY_S, _MOST_VALUES, lambda values: max(len(values.seconds), _LEAST_WEIGHT)
         )
-        self.sizes = (0, 0)  # nodes, and driven edges
+        self.node_count = 0
         self._goal_s = self._valued_goal_s = math.nan
         self._valued_version = -1
         self.due_s = 0.0  # to catch up
@@ -74,7 +74,7 @@ class GraphHistory:
         news = (wanted and view.version != self._valued_version) or (
             self._goal_s != self._valued_goal_s
         )
-        if news and self.sizes[0] and math.isfinite(goal.map_from_goal.x + goal.map_from_goal.y):
+        if news and self.node_count and math.isfinite(goal.map_from_goal.x + goal.map_from_goal.y):
             self._valued_goal_s, self._valued_version = self._goal_s, view.version
             seconds = self.router.values_s(goal.map_from_goal).astype(np.float32)
             values.add(Values(t_s, self._goal_s, seconds))
@@ -99,5 +99,4 @@ class GraphHistory:
         table[self.router.costs.slow, 2] = SLOW
         self.nodes.note(t_s, graph.node_xy.round(2))
         self.edges.note(t_s, table)
-        driven = np.count_nonzero(edges["crossings_ab"] + edges["crossings_ba"])
-        self.sizes = (len(graph.nodes), int(driven))
+        self.node_count = len(graph.nodes)

@@ -10,10 +10,11 @@ from toponav.report import document
 from toponav.report.learned import DOUBTFUL_ODDS, SLOW_SHARE, Learned, Place, wait_text
 from toponav.report.learned_plans import odds_plan, speed_plan
 from toponav.report.plots import Figure
+from toponav.report.seen_map import free_m2
 
 
 def memory_totals(parts: list[Learned]) -> dict[str, str]:
-    floor_m2 = sum(np.count_nonzero(p.floor.free) * p.floor.resolution_m**2 for p in parts)
+    floor_m2 = sum(free_m2(part.floor) for part in parts)
     return {
         "Floor seen": f"{floor_m2:,.0f} m\u00b2",
         "Nodes": f"{sum(len(part.node_xy) for part in parts):,}",

@@ -11,6 +11,7 @@ from toponav.report import document
 from toponav.report.player import player
 from toponav.report.plots import COLOURS
 from toponav.report.records import Results, Story, Trip
+from toponav.report.seen_map import free_m2
 from toponav.report.timeline import MOST_EVENTS
 from toponav.report.trip_times import trip_time_charts
 
@@ -39,14 +40,15 @@ def _totals(results: Results) -> str:
     driven_m = sum(arc_lengths_m(track[:, 1:3])[-1] for track in results.tracks())
     minutes, seconds = divmod(round(story.duration_s), 60)
     arrived = f"{sum(trip.outcome == 'arrived' for trip in trips)} of {len(trips)}"
-    totals = {
-        "Driven": f"{driven_m:,.1f} m",
-        "Time": f"{minutes:,} min {seconds} s" if minutes else f"{story.duration_s:.1f} s",
-        "Plans": f"{story.counts.get('route', 0):,}",
-        "Guard stops": f"{story.counts.get('guard', 0):,}",
-        "Nodes": f"{len(story.node_xy):,}",
-    }
-    return document.totals({"Arrived": arrived, **totals} if trips else totals)
+    totals = {"Arrived": arrived} if trips else {}
+    totals["Driven"] = f"{driven_m:,.1f} m"
+    totals["Time"] = f"{minutes:,} min {seconds} s" if minutes else f"{story.duration_s:.1f} s"
+    for title, kind in (("Plans", "route"), ("Guard stops", "guard")):
+        if trips or kind in story.counts:  # or that stage may not have run
+            totals[title] = f"{story.counts.get(kind, 0):,}"
+    if floor := results.floor:
+        totals["Floor seen"] = f"{free_m2(floor):,.0f} m\u00b2"
+    return document.totals({**totals, "Nodes": f"{len(story.node_xy):,}"})
 
 
 def _omissions(story: Story) -> Iterator[str]:

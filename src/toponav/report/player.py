@@ -31,7 +31,7 @@ def player(results: Results) -> tuple[str, str]:
     story, floor = results.story, results.floor
     drawings = world_drawings(results.world) if results.world else []
     floor = floor if floor and floor.free.size else None
-    samples = np.array(story.samples, float).reshape(-1, len(Sample._fields))
+    samples = _samples(story)
     texts = {text: k for k, text in enumerate(dict.fromkeys(e.text for e in story.events))}
     kinds = list(story.counts)
     run = {
@@ -39,14 +39,14 @@ def player(results: Results) -> tuple[str, str]:
         "firstStamp": story.first_stamp_s,
         "periods": story.periods_s,
         "body": story.body._asdict(),
-        "bounds": _bounds(results, floor, samples[:, 1:3]),
+        "bounds": _bounds(results, floor, np.column_stack((samples["x_m"], samples["y_m"]))),
         "drawings": [drawing._asdict() for drawing in drawings],
         "floor": floor and _floor(floor),
         "colours": COLOURS,
         "texts": list(texts),
         "kinds": kinds,
         "tables": {
-            "samples": {name: packed(samples[:, k], _MM) for k, name in enumerate(Sample._fields)},
+            "samples": {name: packed(column, _MM) for name, column in samples.items()},
             **_scans(story),
             **_graph(story),
             **_events(story, texts, kinds),
@@ -56,6 +56,14 @@ def player(results: Results) -> tuple[str, str]:
     html = document.assets("player.html").replace("<!-- world -->", _legend(drawings))
     script = document.constant("packedRun", run) + document.assets(*_SCRIPTS)
     return html, f'"use strict";\n{script}'
+
+
+def _samples(story: Story) -> dict[str, Array]:
+    own = dict(zip(Sample._fields, np.array(story.samples, float).T, strict=True))
+    if not np.nan_to_num(own["speed_mps"]).any():  # some odometry gives poses alone
+        steps_m = np.hypot(np.diff(own["x_m"]), np.diff(own["y_m"]))
+        own["speed_mps"][:-1] = steps_m / np.diff(own["t_s"])
+    return own
 
 
 def _legend(drawings: list[Drawing]) -> str:

@@ -58,7 +58,6 @@ class Sample(NamedTuple):
     wanted_mps: float
     clearance_m: float  # the least until the next sample
     nodes: int
-    driven_edges: int
 
 
 class Glimpse(NamedTuple):

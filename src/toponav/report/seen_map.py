@@ -47,6 +47,10 @@ def kinds(floor: GridMap) -> Array:
     return np.asarray(floor.free * np.uint8(FREE) + floor.walls * np.uint8(OCCUPIED))
 
 
+def free_m2(floor: GridMap) -> float:
+    return int(np.count_nonzero(floor.free)) * floor.resolution_m**2
+
+
 def picture_url(cells: Image.Image, *more_colours: str) -> str:
     """Return an image of `kinds` as a page shows it. Higher numbers take `more_colours`."""
     image, png = cells.transpose(Image.Transpose.FLIP_TOP_BOTTOM), io.BytesIO()

@@ -31,6 +31,13 @@ class Plan {
     this.box.style.setProperty("--wide", (right - left) / (top - bottom));
     this.box.style.background = run.floor?.unknown ?? "";
     byId("truth").hidden = run.samples.true_x_m.every(Number.isNaN);
+    const {look} = run.edges.changes, has = {
+      route: run.byKind.route, values: run.values.t_s.length,
+      slow: look.includes(SLOW), closed: look.includes(CLOSED),
+    };
+    for (const input of byId("legend").querySelectorAll("input")) {
+      input.parentNode.hidden = input.name in has && !has[input.name];
+    }
     this.listen();
   }
 
@@ -149,33 +156,37 @@ class Plan {
     for (let k = 0; this.shown.tracks && k < tracks.first.length - 1; k++) {
       const end = tracks.first[k + 1];
       this.trace(pen, marks, tracks.first[k], end);
-      stroke(pen, `${this.run.tripColour(k)}66`, 1.5);
+      stroke(pen, trips.t_s.length > 20 ? "#94a3b833" : `${this.run.tripColour(k)}80`, 1.5);
       if (trips.arrived[k] === 0) this.cross(pen, marks.x_m[end - 1], marks.y_m[end - 1]);
     }
   }
 
   drawGraph(pen) {
-    const {nodes, edges} = this.run, {ink} = this, spacing = this.scale * devicePixelRatio;
+    const {nodes, edges} = this.run, {ink, shown} = this;
+    const detailed = this.scale >= 6;  // or the edges would be one grey blot
     const pixels = Array.from(nodes.x_m, (x, n) => this.pixel(x, nodes.y_m[n]));
-    const looks = [[OPEN, ink.open, 0.8], [SLOW, ink.slow, 1.5], [CLOSED, ink.closed, 1.5, [2, 3]]];
-    for (const [look, ...style] of this.shown.graph ? looks : []) {
-      if (look === OPEN && spacing < 4) continue;  // they would be one grey blot
+    const layers = [
+      [shown.graph && detailed, [OPEN, SLOW], ink.open, 0.8],
+      [shown.slow, [SLOW], ink.slow, 1.2],
+      [shown.closed, [CLOSED], ink.closed, 1.2, [2, 2]],
+    ];
+    for (const [, looks, ...style] of layers.filter(([wanted]) => wanted)) {
       pen.beginPath();
       edges.look.forEach((own, e) => {
         const a = pixels[edges.a[e]], b = pixels[edges.b[e]];
-        if (own !== look || !a || !b || Number.isNaN(a[0] + b[0])) return;
+        if (!looks.includes(own) || !a || !b || Number.isNaN(a[0] + b[0])) return;
         if (!this.inSight(a, -4 * this.scale)) return;
         pen.moveTo(...a);
         pen.lineTo(...b);
       });
       stroke(pen, ...style);
     }
-    const seconds = this.shown.values ? this.run.secondsOf(this.now.values) : [];
+    const seconds = shown.values ? this.run.secondsOf(this.now.values) : [];
     const highest = seconds.reduce((most, own) => own > most ? own : most, 0);
     const radius = clamp(this.scale / 11, 1, 5);
     pixels.forEach(([u, v], n) => {
       const shade = this.shades[Math.round(seconds[n] / highest * (SHADES - 1))];
-      if (!(shade || this.shown.graph) || !this.inSight([u, v], -radius)) return;
+      if (!(shade || (shown.graph && detailed)) || !this.inSight([u, v], -radius)) return;
       pen.fillStyle = shade ?? "#8fa1bd";
       const own = shade ? radius : radius / 2;
       if (own <= 1) return pen.fillRect(u - own, v - own, 2 * own, 2 * own);

@@ -24,7 +24,8 @@ class Player {
       };
       row.onkeydown = event => { if (event.key === "Enter") row.click(); };
     }
-    const periods = Object.entries(run.periods).map(([name, period]) => `${name} ${period}\u00a0s`);
+    byId("guard").parentNode.hidden = !run.byKind.guard;
+    const periods = Object.entries(run.periods).map(([name, own]) => `${name} ${own}\u00a0s`);
     byId("kept").textContent = `Time between ${periods.join(", ")}`;
     onhashchange = () => seek(parseFloat(location.hash.replace("#t=", "")));
     onhashchange();
@@ -63,14 +64,14 @@ class Player {
   figures({t, pose, sample, guard, lost}) {
     const {speed_mps, wanted_mps, clearance_m} = this.run.samples;
     const figure = (value, form) => Number.isNaN(value) ? "" : form(value.toFixed(2));
-    const where = pose && `${pose.x.toFixed(2)}, ${pose.y.toFixed(2)} m, ${pose.yaw.toFixed(2)} rad`;
+    const [x, y, yaw] = Object.values(pose ?? {}).map(value => value.toFixed(2));
     return {
-      pose: lost?.text ?? where ?? "not known",
+      pose: lost?.text ?? (pose ? `${x}, ${y} m, ${yaw} rad` : "not known"),
       stamp: `${(this.run.firstStamp + t).toFixed(2)} s`,
       speed: (figure(speed_mps[sample], own => `${own} m/s`) || "not known")
         + figure(wanted_mps[sample], own => `, wanted ${own}`),
       clearance: figure(clearance_m[sample], own => `${own} m`) || "nothing seen",
-      guard: guard?.text ?? "\u2013",
+      guard: guard?.text ?? "not acting",
     };
   }
 }

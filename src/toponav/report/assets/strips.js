@@ -18,21 +18,23 @@ class Strips {
       {name: "Guard", events: byKind.guard ?? []},
       {name: "Other", events: run.events.filter(event => faults.includes(event.kind))},
       {
-        name: "Speed", height: 44, low: slowest, high: fastest, label: `${fastest.toFixed(2)} m/s`,
+        name: "Speed", height: 44, low: slowest, high: fastest,
+        label: `\u2264 ${fastest.toFixed(2)} m/s`,
         lines: {wanted: samples.wanted_mps, line: samples.speed_mps},
       },
       {
         name: "Clearance", height: 44, low: 0, high: MOST_CLEARANCE_M,
-        label: `${MOST_CLEARANCE_M} m`, lines: {line: samples.clearance_m},
+        label: `\u2264 ${MOST_CLEARANCE_M} m`, lines: {line: samples.clearance_m},
       },
       {
-        name: "Nodes", height: 30, low: 0, high: nodes, label: `${nodes}`,
+        name: "Nodes", height: 30, low: 0, high: nodes, label: `\u2264 ${nodes}`,
         lines: {line: samples.nodes},
       },
     ];
     let top = 0;
     this.lanes = lanes.filter(lane => lane.lines || lane.events.length).map(lane => {
-      const placed = {height: 14, draw: lane.lines ? this.drawLines : this.drawEvents, ...lane, top};
+      const draw = lane.lines ? this.drawLines : this.drawEvents;
+      const placed = {height: 14, draw, ...lane, top};
       top += placed.height + LANE_GAP;
       return placed;
     });
@@ -121,20 +123,23 @@ class Strips {
 
   overlaps(start, end) { return end >= this.from && start <= this.from + this.span; }
 
+  // Failures go on top, so that one shows among hundreds.
   drawTrips(pen, {top, height}) {
-    const {run} = this;
-    run.trips.t_s.forEach((start, k) => {
-      const end = Math.min(run.orEnd(run.trips.end_s[k]), run.duration);
-      if (!this.overlaps(start, end)) return;
-      const left = this.x(start), width = Math.max(this.x(end) - left - 1, 1);
-      pen.fillStyle = run.tripColour(k);
+    const {run} = this, {t_s, end_s, arrived} = run.trips;
+    const endOf = k => Math.min(run.orEnd(end_s[k]), run.duration);
+    const shown = [...t_s.keys()].filter(k => this.overlaps(t_s[k], endOf(k)));
+    const crowded = shown.length > this.width / 12;
+    for (const k of shown.sort((a, b) => arrived[b] - arrived[a])) {
+      const left = this.x(t_s[k]), width = Math.max(this.x(endOf(k)) - left - 1, 2 - arrived[k]);
+      const outcome = arrived[k] ? this.ink.wanted : this.ink.alarm;
+      pen.fillStyle = crowded ? outcome : run.tripColour(k);
       pen.fillRect(left, top, width, height);
-      const failure = run.trips.arrived[k] ? "" : " \u2715", took = `${Math.round(end - start)} s`;
+      const failure = arrived[k] ? "" : " \u2715", took = `${Math.round(endOf(k) - t_s[k])} s`;
       const labels = [`${k}: ${took}${failure}`, `${took}${failure}`, failure];
-      pen.fillStyle = "white";
       const label = labels.find(own => pen.measureText(own).width + 6 < width) ?? "";
+      pen.fillStyle = "white";
       pen.fillText(label, left + 4, top + 13);
-    });
+    }
   }
 
   // Alarms go on top. A route that holds is a tick where it was planned, and not a bar.
