@@ -43,6 +43,7 @@ def test_sim_and_eval_agree(peer, tmp_path, options, outcomes):
         status, out, err = peer.finish(process)
         assert status == (set(outcomes) != {"arrived"}), err
         assert str(tmp_path / command / "report.html") in out
+        assert ": a new goal" in (tmp_path / command / "report.html").read_text(encoding="utf-8")
         assert [trip["outcome"] for trip in trips_in(tmp_path / command)] == outcomes
         assert not record or repeated(tmp_path / "bag").commands > 100
     for by_ros, direct in zip(trips_in(tmp_path / "sim"), trips_in(tmp_path / "eval"), strict=True):

@@ -98,6 +98,20 @@ def test_an_event_in_the_list_or_on_the_timeline_takes_the_slider_there(page):
     assert page.input_value("#slider") == "20"
 
 
+def test_the_plan_zooms_pans_and_follows_the_robot(page):
+    slide(page, 2)
+    whole = len(painted(page, ROBOT))
+    page.click("#plan-in")
+    slide(page, 36)
+    assert 3 < len(painted(page, ROBOT)) / whole < 7
+    left_m = painted(page, ROBOT)[:, 0].min()
+    ends = {"source_position": {"x": 300, "y": 50}, "target_position": {"x": 200, "y": 50}}
+    page.drag_and_drop("#plan", "#plan", **ends)
+    assert painted(page, ROBOT)[:, 0].min() < left_m - 1
+    page.click("#plan-fit")
+    assert painted(page, ROBOT).mean(axis=0) == pytest.approx((9, 0), abs=0.2)
+
+
 def test_play_runs_to_the_end_and_stops(page):
     slide(page, 30)
     page.select_option("#rate", "64")

@@ -115,7 +115,7 @@ class Collector:
                 "poses": self._samples.period_s,
                 "scans": self._glimpses.period_s,
                 "values": graph.values.period_s,
-                "graphs": graph.period_s,
+                "graph": graph.period_s,
             },
             timeline.events,
             timeline.counts,

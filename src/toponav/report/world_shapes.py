@@ -36,7 +36,7 @@ def world_drawings(world: World) -> list[Drawing]:
         Drawing("", svg_path([box_corners(world.boxes), rings]), _SOLID),
         Drawing("", svg_path([sides, rings]), line=_OUTLINE),
         Drawing("Passing obstacles", _outlines(loose), f"{_DOOR}33", _DOOR, dashed=True),
-        Drawing("Doors", _outlines(doors), f"{_DOOR}99", _DOOR),
+        Drawing("Doors", _outlines(doors), f"{_DOOR}55", _DOOR, dashed=True),
         Drawing("Stations", _outlines(stations), line="#94a3b8"),
     ]
     return [drawing for drawing in drawings if drawing.path]

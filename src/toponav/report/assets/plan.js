@@ -186,7 +186,7 @@ class Plan {
     const radius = clamp(this.scale / 11, 1, 5);
     pixels.forEach(([u, v], n) => {
       const shade = this.shades[Math.round(seconds[n] / highest * (SHADES - 1))];
-      if (!(shade || (shown.graph && detailed)) || !this.inSight([u, v], -radius)) return;
+      if (!(shade || shown.graph) || !this.inSight([u, v], -radius)) return;
       pen.fillStyle = shade ?? "#8fa1bd";
       const own = shade ? radius : radius / 2;
       if (own <= 1) return pen.fillRect(u - own, v - own, 2 * own, 2 * own);

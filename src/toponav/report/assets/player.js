@@ -25,8 +25,8 @@ class Player {
       row.onkeydown = event => { if (event.key === "Enter") row.click(); };
     }
     byId("guard").parentNode.hidden = !run.byKind.guard;
-    const periods = Object.entries(run.periods).map(([name, own]) => `${name} ${own}\u00a0s`);
-    byId("kept").textContent = `Time between ${periods.join(", ")}`;
+    const periods = Object.entries(run.periods).map(([name, own]) => `${name}\u00a0${own}\u00a0s`);
+    byId("kept").textContent = `Resolution: ${periods.join(", ")}`;
     onhashchange = () => seek(parseFloat(location.hash.replace("#t=", "")));
     onhashchange();
     byId("player").ariaBusy = "false";

@@ -73,11 +73,12 @@ class Run {
     this.edges.seek(t);
     const sample = Math.max(lastAt(this.samples.t_s, t), 0), trip = lastAt(this.trips.t_s, t);
     const scan = lastAt(this.scans.t_s, t), place = this.latest("controller", t);
+    const scanAge = this.samples.t_s[sample] - this.scans.t_s[scan];  // at the latest step
     return {
       t, sample, trip,
       pose: this.poseAt(t, sample, ""),
       truth: this.poseAt(t, sample, "true_"),
-      scan: t - this.scans.t_s[scan] <= 1 + 2 * this.periods.scans ? scan : -1,
+      scan: scanAge <= 1 + 2 * this.periods.scans ? scan : -1,
       values: this.valuesAt(t, trip),
       route: this.lasting("route", t),
       guard: this.lasting("guard", t),

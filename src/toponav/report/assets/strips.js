@@ -8,9 +8,11 @@ function markOf({alarm, kind}) { return alarm ? "alarm" : kind === "guard" ? "gu
 class Strips {
   constructor(run, seek) {
     const {samples, byKind} = run, faults = ["controller", "pose", "note"];
-    const speeds = [...samples.speed_mps, ...samples.wanted_mps].filter(Number.isFinite);
-    const fastest = speeds.reduce((most, own) => Math.max(most, own), 0.1);
-    const slowest = speeds.reduce((least, own) => Math.min(least, own), 0);
+    const speeds = samples.speed_mps.filter(Number.isFinite).sort();
+    const wanted = samples.wanted_mps.reduce((most, own) => own > most ? own : most, 0.1);
+    const stray = Math.floor(speeds.length / 200);  // a few spikes are not to flatten the rest
+    const fastest = Math.max(speeds.at(-1 - stray) ?? 0, wanted);
+    const slowest = Math.min(speeds[stray] ?? 0, 0);
     const nodes = samples.nodes.reduce((most, own) => Math.max(most, own), 1);
     const lanes = [
       {name: "Trips", height: 18, events: byKind.trip ?? [], draw: this.drawTrips},
@@ -19,15 +21,15 @@ class Strips {
       {name: "Other", events: run.events.filter(event => faults.includes(event.kind))},
       {
         name: "Speed", height: 44, low: slowest, high: fastest,
-        label: `\u2264 ${fastest.toFixed(2)} m/s`,
+        label: `to ${fastest.toFixed(1)} m/s`,
         lines: {wanted: samples.wanted_mps, line: samples.speed_mps},
       },
       {
         name: "Clearance", height: 44, low: 0, high: MOST_CLEARANCE_M,
-        label: `\u2264 ${MOST_CLEARANCE_M} m`, lines: {line: samples.clearance_m},
+        label: `to ${MOST_CLEARANCE_M} m`, lines: {line: samples.clearance_m},
       },
       {
-        name: "Nodes", height: 30, low: 0, high: nodes, label: `\u2264 ${nodes}`,
+        name: "Nodes", height: 30, low: 0, high: nodes, label: `to ${nodes}`,
         lines: {line: samples.nodes},
       },
     ];
