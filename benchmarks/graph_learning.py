@@ -12,17 +12,17 @@ import numpy as np
 from numba import njit
 
 from benchmarks.sites import DEFAULTS, Task, site
-from toponav.mapping.experience import add_stretch
-from toponav.mapping.graph import Graph
+from toponav.experiments.planner_learner import PlannerLearner
+from toponav.learning.episodes import play
+from toponav.learning.tabular.learner import Tabular
+from toponav.learning.tabular.table import best_pair
 from toponav.planning.costs import Costs
-from toponav.planning.exploration import Explorer
-from toponav.planning.learner import PLANNERS, Quest, decide
-from toponav.planning.risks import Outlook, at
+from toponav.planning.learner import PLANNERS
 from toponav.planning.search import Way
+from toponav.sim.route_environment import RouteEnv
 from toponav.sim.world import Shape, SlowFloor, World, wall
 
 GOOD, HELD = 1.05, 3  # a way within 5% of the best, for this many trips running
-NOISE = 0.1  # of each crossing's time
 MOST_TRIPS, MOST_Q_TRIPS = 200, 20_000
 ALPHAS, EPSILONS = (0.25, 0.5, 0.75, 1.0), (0.0, 0.02, 0.1)
 
@@ -62,88 +62,69 @@ class OneStep:
         return Way(q_m[k], np.array((node, heads[k])), edges[k : k + 1])
 
 
+def env_of(task, prior, seed):
+    env = RouteEnv(task, task.start, task.goal, prior)
+    env.most_steps = 10**9
+    env.reset(seed=seed)
+    return env
+
+
 class Driver:
-    """The planner's own code, with the mapper's rule for crediting time."""
+    """A planner that knows the map, and not the floors."""
 
     def __init__(self, task, planner, exploration, seed):
-        self._task, self._graph, self._rng = task, Graph(), np.random.default_rng(seed)
-        self._graph.put(*task.rows)
-        self._costs, self._explorer = planner(self._graph), Explorer(exploration)
-        self._costs.note(np.arange(len(task.length_m)), task.length_m, 0.0)
-        self._driven_m = 10.0
+        self._task, self._env = task, env_of(task, "map", seed)
+        self._learner = PlannerLearner(planner, self._env, exploration)
 
-    def trip_m(self, slowness):
-        task, costs, edges = self._task, self._costs, self._graph.edges
-        costs.begin_trip(self._driven_m)
-        quest, node, spent_m = Quest(self._driven_m + 0.01, self._explorer), task.start, 0.0
-        goals = at(task.goal)
-        while node != task.goal:
-            outlook = Outlook(
-                costs, lambda s: costs.search.way(s, goals), lambda _, k: k, 1.0, quest.since_m
-            )
-            way = decide(outlook, at(node), quest).way
-            e, node = way.edges[0], way.nodes[1]
-            spent_m += task.length_m[e] * slowness[e]
-            self._driven_m += task.length_m[e]
-            felt = max(slowness[e] * (1 + NOISE * self._rng.standard_normal()), 1.0)
-            ends = task.xy[way.nodes[:2]]
-            add_stretch(self._graph.net, ends, felt, self._driven_m, DEFAULTS.learning_rate)
-            changed = np.flatnonzero(edges["changed"])
-            edges["changed"] = False
-            costs.reconsider(changed, self._driven_m)
-        return spent_m
+    def trips_m(self, count):
+        return -play(self._learner, self._env, count)["reward"] * self._task.speed_mps
 
     def learn(self, slowness, most_trips=MOST_TRIPS):
         """Return the trips and the driving up to and with the first of a run of good trips."""
-        best_m, spent_m = self._task.values_m(slowness)[0][self._task.start], []
+        task, self._env.mdp = self._task, self._env.process(slowness)
+        best_m, spent_m = task.values_m(slowness, task.goal)[0][task.start], []
         while len(spent_m) < most_trips:
-            spent_m.append(self.trip_m(slowness))
+            spent_m.extend(self.trips_m(1))
             if len(spent_m) >= HELD and max(spent_m[-HELD:]) <= GOOD * best_m:
                 return len(spent_m) - HELD + 1, sum(spent_m[: 1 - HELD]) / best_m
         return math.inf, math.inf
 
 
 @njit
-def q_learning(first, head, true_m, q_m, start, goal, best_m, alpha, epsilon, seed):
+def greedy_s(table, mdp, most_s):
+    node, ends, time_s = mdp.start, 0, 0.0
+    while not ends and time_s <= most_s:
+        outcome = mdp.outcomes[mdp.first[best_pair(table, node)]]
+        node, ends, time_s = outcome.next, outcome.ends, time_s - outcome.reward
+    return time_s
+
+
+def q_learning(env, alpha, epsilon, seed):
     """As `Driver.learn`, but judged on its greedy way, so that its random steps do not count."""
-    np.random.seed(seed)
-    spent_m, good, found = 0.0, 0, (math.inf, math.inf)
+    tuning = {"learning_rate": alpha, "epsilon": epsilon, "discount": 1.0}
+    learner = Tabular("q", env, seed, initial=env.initial, **tuning)
+    learner.run(env.mdp, 0, 0)  # which tells it each node's edges
+    spent_s, good, good_s = 0.0, 0, GOOD * env.optimum_s
     for trip in range(1, MOST_Q_TRIPS):
-        node, greedy_m = start, 0.0
-        while node != goal and greedy_m <= GOOD * best_m:
-            k = first[node] + q_m[first[node] : first[node + 1]].argmin()
-            node, greedy_m = head[k], greedy_m + true_m[k]
-        good = good + 1 if greedy_m <= GOOD * best_m else 0
+        way_s = greedy_s(learner.table, env.mdp, good_s)
+        good = good + 1 if way_s <= good_s else 0
         if good == 1:
-            found = (float(trip), (spent_m + greedy_m) / best_m)
+            found = (trip, (spent_s + way_s) / env.optimum_s)
         if good == HELD:
             return found
-        node = start
-        while node != goal:
-            k = first[node] + q_m[first[node] : first[node + 1]].argmin()
-            if np.random.random() < epsilon:
-                k = np.random.randint(first[node], first[node + 1])
-            node, spent_m = head[k], spent_m + true_m[k]
-            value_m = 0.0 if node == goal else q_m[first[node] : first[node + 1]].min()
-            felt_m = true_m[k] * (1 + NOISE * np.random.standard_normal())
-            q_m[k] += alpha * (felt_m + value_m - q_m[k])
+        spent_s -= learner.run(env.mdp, 1, env.most_steps)["reward"][0]
     return math.inf, math.inf
 
 
 def plain_q(tasks, prior):
     """Return the results of the step size and share of random moves that do best overall."""
-    results = {pair: [] for pair in itertools.product(ALPHAS, EPSILONS)}
-    for seed, task in enumerate(tasks):
-        order = np.argsort(task.tail, kind="stable")
-        first = np.searchsorted(task.tail[order], np.arange(len(task.xy) + 1))
-        head, edge = task.head[order].astype(np.int64), task.edge[order]
-        q_m = task.length_m[edge] + prior(task)[head] if prior else np.zeros(len(edge))
-        true_m, ends = (task.length_m * task.slowness)[edge], (task.start, task.goal)
-        best_m = task.values_m(task.slowness)[0][task.start]
-        for pair, found in results.items():
-            found.append(q_learning(first, head, true_m, q_m.copy(), *ends, best_m, *pair, seed))
-    pair = min(results, key=lambda pair: np.median(np.array(results[pair])[:, 1]))
-    return f"step {pair[0]}, random {pair[1]}", np.array(results[pair])
+    envs = [env_of(task, prior, seed) for seed, task in enumerate(tasks)]
+    results = {
+        pair: np.array([q_learning(env, *pair, seed) for seed, env in enumerate(envs)])
+        for pair in itertools.product(ALPHAS, EPSILONS)
+    }
+    pair = min(results, key=lambda pair: np.median(results[pair][:, 1]))
+    return f"step {pair[0]}, random {pair[1]}", results[pair]
 
 
 def spread(values):
@@ -158,9 +139,9 @@ def compare(tasks):
         + "|"
     )
     priors = {
-        "": None,
-        " from straight-line distances": lambda t: np.hypot(*(t.xy - t.xy[t.goal]).T),
-        " from shortest distances": lambda t: t.values_m(1.0)[0],
+        "": "none",
+        " from straight-line distances": "line",
+        " from shortest distances": "map",
     }
     rows = {}
     for name, prior in priors.items():
@@ -187,8 +168,7 @@ def recover(tasks):
             trips = []
             for seed, task in enumerate(tasks):
                 driver = Driver(task, planner, bound, seed)
-                for _ in range(20):
-                    driver.trip_m(task.slowness)
+                driver.trips_m(20)
                 trips.append(driver.learn(np.ones(len(task.slowness)), 40)[0])
             cells.append(spread(trips))
         print(f"| `{name}` | {cells[0]} | {cells[1]} |", flush=True)

@@ -3,15 +3,11 @@
 import itertools
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
 
-from toponav.mapping.graph import OPEN
-from toponav.mapping.site import Site
 from toponav.robot import load_robot
 from toponav.settings import Settings
-from toponav.sim.floor import building_plan
 from toponav.sim.generators import GENERATORS
+from toponav.sim.roads import Roads
 
 BODY, DEFAULTS = load_robot("turtlebot4").body, Settings()
 
@@ -20,43 +16,19 @@ def site(seed):
     return GENERATORS["site"]().world("site", seed)
 
 
-class Task:
-    """A world's graph, what each edge truly costs, and a start and a goal."""
+class Task(Roads):
+    """A world's roads, with a start and a goal, and the edges that each obstacle lies across."""
 
     def __init__(self, world):
-        site = Site(BODY, DEFAULTS.node_spacing_m, building_plan(world))
-        site.draw()
-        self.rows = site.graph.node_rows(), site.graph.edge_rows()
-        self.xy, edges = site.graph.node_xy, self.rows[1]
-        a, b = self.xy[edges["a"], :, None], self.xy[edges["b"], :, None]
-        self.length_m = np.hypot(*(b - a)[..., 0].T)
-        x, y = (a + (b - a) * np.linspace(0.05, 0.95, 10)).swapaxes(0, 1)
-        slowness = np.ones(x.shape)
-        for floor in world.floors:
-            slowness[floor.shape.distance_m(x, y) < 0] = 1 / floor.speed_share
-        self.slowness = slowness.mean(axis=1)
-        live = edges[edges["state"] == OPEN]
-        self.edge = np.concatenate((live["id"], live["id"]))
-        self.tail = np.concatenate((live["a"], live["b"]))
-        self.head = np.concatenate((live["b"], live["a"]))
-        self.stations = [
-            int(self.tail[np.hypot(*(self.xy[self.tail] - place).T).argmin()])
-            for place in world.stations
-        ]
+        super().__init__(world, BODY, DEFAULTS.node_spacing_m)
+        self.stations = [self.node_at(place, "station") for place in world.stations]
         self.start, self.goal = self.stations[:2]
-        across = [(o.shape.distance_m(x, y) < BODY.passable_m).any(axis=1) for o in world.obstacles]
-        self.across = np.array(across, bool).reshape(-1, len(edges))
-
-    def values_m(self, slowness, goal=None):
-        cost_m = (self.length_m * slowness)[self.edge]
-        links = sparse.csr_matrix((cost_m, (self.head, self.tail)), (len(self.xy),) * 2)
-        return dijkstra(
-            links, indices=self.goal if goal is None else goal, return_predecessors=True
-        )
+        gaps_m = [item.shape.distance_m(*self.along_xy).min(axis=1) for item in world.obstacles]
+        self.across = np.reshape(gaps_m, (-1, len(self.length_m))) < BODY.passable_m
 
     def is_worth_learning(self):
         """Whether the shortest way is at least 15% slower than the best."""
-        best_m = self.values_m(self.slowness)[0][self.start]
+        best_m = self.values_m(self.slowness, self.goal)[0][self.start]
         return self.walk_m(self.start, self.goal, np.ones(len(self.slowness))) > 1.15 * best_m
 
     def walk_m(self, node, goal, believed, shut=()):
