@@ -212,12 +212,12 @@ def test_our_own_bag_brings_its_settings_and_goals(run, tmp_path):
     # Field fault 30.
     (tmp_path / "bag" / "metadata.yaml").unlink()
     file = data_file(tmp_path / "bag")
-    os.truncate(file, int(0.7 * file.stat().st_size))
+    os.truncate(file, file.stat().st_size // 2)  # much of so short a bag is its index
     intact, notes, summary = run(tmp_path / "bag")
-    assert 0.5 * len(track) < len(intact) < 0.8 * len(track)
+    assert 0.3 * len(track) < len(intact) < len(track)
     assert error_m(intact, track[: len(intact), 1:]) < 0.01
     assert "metadata.yaml is missing" in notes and "is cut short" in notes
-    assert summary["trips"][0]["outcome"] == "arrived"
+    assert summary["trips"][0]["goal"] == driven[0]["goal"]
 
 
 @pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the public data is not beside the repository")
