@@ -7,7 +7,7 @@ from toponav.control import guard, movers
 from toponav.control.arcs import ARCS, FORWARD, LANE_M, SHARE, STOP
 from toponav.control.braking import can_stop
 from toponav.control.local_path import local_path
-from toponav.control.observation import CONTEXT, FEATURES, SIZE, Observer, allowed
+from toponav.control.observation import CONTEXT, FEATURES, SIZE, allowed, observe
 from toponav.footprint import gap_m
 from toponav.geometry import Pose
 from toponav.robot import Lidar, load_robot
@@ -19,8 +19,8 @@ RIM = np.column_stack((np.cos(np.arange(40) / 6.3), np.sin(np.arange(40) / 6.3))
 
 
 def look(body, route, points, state, ends=False):
-    path = local_path(body, route, points, ends)
-    return Observer(body).observe(path, points, state, state[3:], ends, body.speed_mps, 0.0, 0.0)
+    path, tracks = local_path(body, route, points, ends), movers.no_tracks()
+    return observe(body, path, points, tracks, state, state[3:], ends, body.speed_mps, 0.0, 0.0)
 
 
 def scene(body, rng):

@@ -117,7 +117,6 @@ class Controller:
             self._obstacles.add(self._sweep)
             self._blind_spot.add(self._sweep)
             self._tracks = follow(self._tracks, self._sweep)
-            self.pilot.add(self._sweep)
             self._top_mps = top_speed_mps(self._body, self._sweep, True)
             self._sweep = self._path = None
         if self._new_route:
@@ -240,6 +239,7 @@ class Controller:
         situation = Situation(
             path,
             obstacles,
+            self._tracks,
             state,
             self._wanted,
             self._path_ends,

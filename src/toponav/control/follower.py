@@ -8,7 +8,6 @@ from toponav.control.pilot import Situation, Velocity
 from toponav.footprint import spare_m, surroundings
 from toponav.geometry import Array
 from toponav.jit import kernel
-from toponav.messages import Sweep
 from toponav.polyline import locate
 from toponav.robot import Body
 
@@ -36,11 +35,8 @@ class Follower:
     def __init__(self, body: Body) -> None:
         self._body = body
 
-    def add(self, sweep: Sweep) -> None:
-        """It goes by the situation alone."""
-
     def steer(self, situation: Situation) -> Velocity | None:
-        path, obstacles, state, _, ends, top_mps, *_ = situation
+        path, obstacles, _, state, _, ends, top_mps, *_ = situation
         speed_mps, rate_radps, safe = _steer(self._body, path, obstacles, state, ends, top_mps)
         return (speed_mps, rate_radps) if safe else None
 

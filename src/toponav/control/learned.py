@@ -10,9 +10,8 @@ import numpy as np
 from toponav.control.backends import Network, one_line
 from toponav.control.follower import Follower
 from toponav.control.headway import Headway
-from toponav.control.observation import DECISION_PERIOD_S, HANDOVER_M, Observer, allowed
+from toponav.control.observation import DECISION_PERIOD_S, HANDOVER_M, allowed, observe
 from toponav.control.pilot import Situation, Velocity
-from toponav.messages import Sweep
 from toponav.robot import Body
 from toponav.settings import CONTROL_PERIOD_S
 
@@ -24,7 +23,7 @@ _log = logging.getLogger(__name__)
 
 class Learned:
     def __init__(self, body: Body, network: Network) -> None:
-        self.network, self._observer, self._follower = network, Observer(body), Follower(body)
+        self.network, self._body, self._follower = network, body, Follower(body)
         self.steps = 0  # that the policy has steered
         self._headway = Headway(body)
         # Long enough to let someone pass, and then turn right round.
@@ -33,9 +32,6 @@ class Learned:
         self._failures = 0
         self._resumes_m = 0.0  # the headway at which the policy steers again
         self._untold = False
-
-    def add(self, sweep: Sweep) -> None:
-        self._observer.add(sweep)
 
     def steer(self, situation: Situation) -> Velocity | None:
         headway = self._headway
@@ -67,7 +63,7 @@ class Learned:
         # Steps jitter on a robot, so the nearest one decides.
         if 0.0 <= situation.now_s - self._decided_s < DECISION_PERIOD_S - CONTROL_PERIOD_S / 2:
             return self._command
-        observation, commands = self._observer.observe(*situation[:-1])
+        observation, commands = observe(self._body, *situation[:-1])
         try:
             values = self.network.values(observation)
             if not np.isfinite(values).all():

@@ -32,7 +32,6 @@ from toponav.control.local_path import ROOM
 from toponav.footprint import gap_m
 from toponav.geometry import Array
 from toponav.jit import kernel
-from toponav.messages import Sweep
 from toponav.polyline import locate
 from toponav.robot import Body
 
@@ -46,39 +45,6 @@ MARGIN_M = 0.035  # more than the guard's, since the forecast is coarser than th
 _WIDE_M, _WIDE_OF_MOVERS_M = 0.4, 1.0  # wider gaps all look the same
 _SOON, _LATER = 4, 8  # samples that end the first two of the forecast's three spans
 _F = np.float32
-
-
-class Observer:
-    """Keeps track of what moves, for `observe`."""
-
-    def __init__(self, body: Body) -> None:
-        self._body, self._tracks = body, movers.no_tracks()
-
-    def add(self, sweep: Sweep) -> None:
-        x_m, y_m, yaw_rad = sweep.odom_from_base @ sweep.base_from_fan
-        self._tracks = movers.track(
-            self._tracks,
-            sweep.stamp_s,
-            sweep.free_m,
-            sweep.hit,
-            (x_m, y_m, yaw_rad),
-            sweep.step_rad,
-        )
-
-    def observe(
-        self,
-        path: Array,
-        obstacles: Array,
-        state: State,
-        last: tuple[float, float],
-        ends: bool,
-        top_mps: float,
-        now_s: float,
-        delay_s: float,
-    ) -> tuple[Array, Array]:
-        return observe(
-            self._body, path, obstacles, self._tracks, state, last, ends, top_mps, now_s, delay_s
-        )
 
 
 def allowed(observations: Array) -> Array:

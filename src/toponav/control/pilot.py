@@ -6,7 +6,6 @@ from typing import NamedTuple, Protocol
 
 from toponav.control.braking import State
 from toponav.geometry import Array
-from toponav.messages import Sweep
 
 Velocity = tuple[float, float]  # speed and yaw rate
 
@@ -16,6 +15,7 @@ class Situation(NamedTuple):
 
     path: Array  # from `local_path`
     obstacles: Array  # (N, 2)
+    tracks: Array  # from `movers.track`
     state: State  # in which a command sent now will find the robot
     last: Velocity  # the command before this one
     ends: bool  # whether the robot is to stop at the end of `path`
@@ -27,9 +27,6 @@ class Situation(NamedTuple):
 
 class Pilot(Protocol):
     patience_s: float  # for which it may choose to get nowhere, though there is a way on
-
-    def add(self, sweep: Sweep) -> None:
-        """Take every sweep, whether steering or not."""
 
     def steer(self, situation: Situation) -> Velocity | None:
         """Return what to drive until the next step, or None for no safe way on."""

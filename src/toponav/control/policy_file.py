@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from pydantic import ConfigDict, Json
 
-from toponav.control import backends
+from toponav.control import backends, movers
 from toponav.control.arcs import ARCS
 from toponav.control.local_path import local_path
-from toponav.control.observation import DECISION_PERIOD_S, SIZE, VERSION, Observer
+from toponav.control.observation import DECISION_PERIOD_S, SIZE, VERSION, observe
 from toponav.files import Model, check_file, refusal, validate
 from toponav.geometry import Array, Pose
 from toponav.messages import Sweep
@@ -53,13 +53,12 @@ def sample_observation(body: Body) -> Array:
     """Return what a policy sees on the way out of a round room."""
     ranges_m, hits = np.full(360, 1.0 + body.swept_m, np.float32), np.ones(360, np.uint8)
     sweep = Sweep(0.0, Pose(), Pose(), math.tau / 360, ranges_m, hits)
-    observer, obstacles = Observer(body), Obstacles(5.0)
-    observer.add(sweep)
+    obstacles, tracks = Obstacles(5.0), movers.no_tracks()
     obstacles.add(sweep)
     points, rest = obstacles.points_odom, (0.0, 0.0)
     path = local_path(body, np.linspace((0.0, 0.0), (2.0, 0.5), 21), points, False)
     state = (0.0, 0.0, 0.0, *rest)
-    return observer.observe(path, points, state, rest, False, body.speed_mps, 0.0, 0.0)[0]
+    return observe(body, path, points, tracks, state, rest, False, body.speed_mps, 0.0, 0.0)[0]
 
 
 def _open(controller: str, body: Body) -> tuple[bytes, backends.Network]:
