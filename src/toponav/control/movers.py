@@ -10,7 +10,10 @@ from toponav.jit import kernel
 X, Y, VX, VY, RADIUS, SIGHTINGS, SEEN_S = range(7)  # columns, in the odometry frame
 # A spot on its surface, when that was seen, and whether the spot before it had been left.
 MARK_X, MARK_Y, MARKED_S, LEFT = range(7, 11)
-_COLUMNS = 11
+WALKED_M = 11  # without a break
+_COLUMNS = 12
+# From then on it counts as a person. Odometry's error in a fast turn moves a post by less.
+_PERSON_M = 0.7
 _MARK_S, _SAME_SPOT_M = 0.29, 0.04
 _MAX_TRACKS = 48
 _REACH_M = 6.0
@@ -19,6 +22,7 @@ _LEAST_RADIUS_M, _MOST_RADIUS_M = 0.04, 0.45
 _FASTEST_MPS, _SLOWEST_MPS = 2.0, 0.25
 _SETTLED = 4  # sightings
 _COAST_S = 0.45
+_WARY_S = 10.0  # for which the last person seen is kept, as a sign that people are about
 _PERIOD_S = 0.09  # a faster lidar is thinned to this, so that the filter's gains hold for all
 
 
@@ -40,19 +44,21 @@ def track(
     for k in range(len(tracks)):
         if 0.0 <= now_s - tracks[k, SEEN_S] < _PERIOD_S:
             return tracks
-    discs = _discs(free_m, hit, fan, step_rad)
+    discs, last_person = _discs(free_m, hit, fan, step_rad), _last_person(tracks)
     after, count = np.zeros((len(tracks) + len(discs), _COLUMNS)), 0
     for k in range(len(tracks)):
         gap_s = now_s - tracks[k, SEEN_S]
-        if not 0.0 < gap_s < _COAST_S:
+        if not 0.0 < gap_s < (_WARY_S if k == last_person else _COAST_S):
             continue
         for column in range(_COLUMNS):
             after[count, column] = tracks[k, column]
         row = after[count]
-        i = _correct(row, discs, now_s)
+        i = _correct(row, discs, now_s) if gap_s < _COAST_S else -1
         if i >= 0 and now_s - row[MARKED_S] > _MARK_S:
             row[LEFT] = not _still_there(row[MARK_X], row[MARK_Y], free_m, fan, step_rad)
             row[MARK_X], row[MARK_Y], row[MARKED_S] = discs[i, 3], discs[i, 4], now_s
+        if i >= 0 and row[WALKED_M] < _PERSON_M:
+            row[WALKED_M] = (row[WALKED_M] + math.hypot(row[VX], row[VY]) * gap_s) * _walks(row)
         count += 1
     for i in range(len(discs)):
         if discs[i, 2] > 0.0 and count < _MAX_TRACKS:
@@ -66,17 +72,45 @@ def track(
 
 @kernel
 def moving(tracks: Array, at_s: float) -> Array:
-    """Return x, y, velocity and radius (N, 5) of what surely moves, as expected at a time."""
+    """Return x, y, velocity and radius (N, 5) of walkers and known people, expected at a time."""
+    return _expected(tracks, at_s, False)
+
+
+@kernel
+def may_move(tracks: Array, at_s: float) -> Array:
+    """Return the same of every track if people are about, since any may be one who sets off."""
+    return _expected(tracks, at_s, True) if _last_person(tracks) >= 0 else np.empty((0, 5))
+
+
+@kernel
+def _last_person(tracks: Array) -> int:
+    """Return the row of the person seen last, or -1."""
+    last = -1
+    for k in range(len(tracks)):
+        later = last < 0 or tracks[k, SEEN_S] > tracks[last, SEEN_S]
+        if later and tracks[k, WALKED_M] >= _PERSON_M:
+            last = k
+    return last
+
+
+@kernel
+def _expected(tracks: Array, at_s: float, every: bool) -> Array:
     movers, count = np.empty((len(tracks), 5)), 0
     for k in range(len(tracks)):
         vx, vy, ahead_s = tracks[k, VX], tracks[k, VY], at_s - tracks[k, SEEN_S]
-        sure = 0.0 <= ahead_s < 1.0 and tracks[k, SIGHTINGS] >= _SETTLED and tracks[k, LEFT] > 0.0
-        if sure and vx * vx + vy * vy > _SLOWEST_MPS**2:
+        counts = every or tracks[k, WALKED_M] >= _PERSON_M or _walks(tracks[k])
+        if counts and 0.0 <= ahead_s < 1.0:
             movers[count, X] = tracks[k, X] + vx * ahead_s
             movers[count, Y] = tracks[k, Y] + vy * ahead_s
             movers[count, VX], movers[count, VY], movers[count, RADIUS] = vx, vy, tracks[k, RADIUS]
             count += 1
     return movers[:count]
+
+
+@kernel
+def _walks(row: Array) -> bool:
+    sure = row[SIGHTINGS] >= _SETTLED and row[LEFT] > 0.0
+    return bool(sure and row[VX] ** 2 + row[VY] ** 2 > _SLOWEST_MPS**2)
 
 
 @kernel
