@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support.worlds import drive, outcomes, room
+from toponav.control import movers
 from toponav.messages import Report, Scan, Wanted
 from toponav.robot import load_robot
 from toponav.sim.world import People, Shape, SlowFloor, box_distance_m
@@ -14,14 +15,14 @@ ROBOTS = ("turtlebot3_burger", "turtlebot3_waffle", "turtlebot4", "jackal")
 
 
 def showing(place_at):
-    """Let the lidar alone see someone, who then heeds nothing."""
+    """Let the lidar alone see someone, or several, who then heed nothing."""
 
     def tamper(evaluation, inputs):
         sim = evaluation.sim
-        disc = np.array([(*place_at(sim.now_s), 0.22)])
+        discs = np.array([(*xy, 0.22) for xy in np.reshape(place_at(sim.now_s), (-1, 2))])
         for k, message in enumerate(inputs):
             if isinstance(message, Scan):
-                inputs[k] = sim.lidar.scan(sim.body.world_from_base, sim.now_s, disc)
+                inputs[k] = sim.lidar.scan(sim.body.world_from_base, sim.now_s, discs)
 
     return tamper
 
@@ -32,22 +33,43 @@ def test_it_gets_through_a_crowd(robot):
     assert outcomes(drive(world, robot=robot, start=(1, 1.5, 0), goal=[(6, 1.5)])[0]) == ["arrived"]
 
 
-@pytest.mark.parametrize("crosses_s", [3.9, 4.1, 4.3, 4.5])
-def test_it_gives_way_to_someone_who_crosses_without_looking(crosses_s):
+def least_gap_m(place_at):
+    """Return how near a Jackal comes to anyone while it moves, on a straight along y = 3."""
     gaps_m, body = [], load_robot("jackal").body
-
-    def place_at(now_s):
-        return 7.0, 3.0 + 1.2 * (now_s - crosses_s)
 
     def note(evaluation, _):
         sim = evaluation.sim
         outline = (*sim.body.world_from_base[:2], *body[1:3], sim.body.world_from_base.yaw)
         if sim.body.speed_mps > 0.01:
-            gaps_m.append(box_distance_m(outline, *place_at(sim.now_s)) - 0.22)
+            places = np.reshape(place_at(sim.now_s), (-1, 2))
+            gaps_m.append(box_distance_m(outline, *places.T).min() - 0.22)
 
     trip = {"robot": "jackal", "start": (1, 3, 0), "goal": [(10, 3)]}
     assert outcomes(drive(room(11, 6), note, showing(place_at), **trip)[0]) == ["arrived"]
-    assert min(gaps_m) > 0.0
+    return min(gaps_m)
+
+
+@pytest.mark.parametrize("crosses_s", [3.9, 4.1, 4.3, 4.5])
+def test_it_gives_way_to_someone_who_crosses_without_looking(crosses_s):
+    assert least_gap_m(lambda now_s: (7.0, 3.0 + 1.2 * (now_s - crosses_s))) > 0.0
+
+
+@pytest.mark.parametrize("sets_off_s", [3.4, 3.5, 3.6, 3.7])
+def test_among_people_it_can_stop_for_one_who_sets_off_beside_its_way(sets_off_s):
+    def place_at(now_s):
+        walking_s = max(now_s - sets_off_s, 0.0)
+        walked_m = min(0.75 * walking_s**2, 0.9 * walking_s)
+        return (7.0, 2.25 + walked_m), (3.0, 2.7 + now_s)  # the second is soon out of sight
+
+    assert least_gap_m(place_at) > 0.0
+
+
+def test_what_stands_still_is_never_taken_for_a_person():
+    def check(evaluation, _):
+        tracks = evaluation.navigator.stages["controller"]._tracks
+        assert not len(movers.may_move(tracks, evaluation.sim.now_s))
+
+    assert outcomes(drive("clutter", check, robot="jackal", trips=3)[0]) == ["arrived"] * 3
 
 
 @pytest.mark.parametrize("robot", ROBOTS)

@@ -11,9 +11,11 @@ from toponav.footprint import gap_m
 from toponav.geometry import Pose
 from toponav.robot import load_robot
 from toponav.sim import ENVIRONMENT
+from toponav.sim.course_lidar import CourseLidar
 from toponav.sim.courses import draw_course
+from toponav.sim.lidar import SimLidar
 from toponav.sim.touch import FAR_M, person_gap_m, solid_gap_m
-from toponav.sim.variety import draw_robot, limits_for
+from toponav.sim.variety import draw_chassis, draw_robot, limits_for
 
 gymnasium = pytest.importorskip("gymnasium")
 
@@ -101,3 +103,32 @@ def test_only_the_robots_own_motion_counts_as_closing_on_a_person():
     towards = person_gap_m(body, ahead, (0.0, 0.0, np.pi / 2, 0.3, 0.0))
     assert towards == pytest.approx((0.3 - body.round_m, 0.3))
     assert person_gap_m(body, ahead, (0.0, 0.0, 0.0, 0.3, 1.0))[1] == pytest.approx(0, abs=0.01)
+
+
+def test_a_courses_lidar_sees_what_the_simulators_does():
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        robot = draw_robot(rng, None)
+        course = draw_course(rng, robot.body, 1.0, None)
+        lidar = robot.lidar.model_copy(update={"noise_m": 0.0, "x_m": 0.03, "yaw_rad": 2.0})
+        pose = Pose(*rng.choice(course.route), rng.uniform(-4, 4))
+        ours, usual = (kind(lidar, course.world, rng) for kind in (CourseLidar, SimLidar))
+        expected_m = usual.ranges_m(pose, course.people)
+        assert ours.ranges_m(pose, course.people) == pytest.approx(expected_m, abs=1e-4)
+
+
+def test_a_bare_chassis_drives_as_a_whole_one_does():
+    pytest.importorskip("pybullet")
+    from toponav.sim.chassis import Chassis
+    from toponav.sim.fleet import Base, Fleet
+
+    rng, robot = np.random.default_rng(0), load_robot("jackal")
+    for chassis in (robot, draw_chassis(rng, None), draw_chassis(rng, None)):
+        with contextlib.closing(Fleet([chassis])) as fleet:
+            both = (fleet.bases[0].chassis, Chassis(fleet.client, chassis, Pose()))
+            fleet.bases = [Base(each, robot) for each in both]
+            for command in ((2.0, 0.0), (1.5, 1.0), (0.0, -3.0), (0.0, 0.0)):
+                for base in fleet.bases:
+                    base.command = command
+                fleet.advance(1.0)
+                assert both[0].state() == pytest.approx(both[1].state(), abs=0.1)

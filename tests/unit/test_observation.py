@@ -6,6 +6,7 @@ import pytest
 from toponav.control import guard, movers
 from toponav.control.arcs import ARCS, FORWARD, LANE_M, SHARE, STOP
 from toponav.control.braking import can_stop
+from toponav.control.giving_way import give_way
 from toponav.control.local_path import local_path
 from toponav.control.observation import CONTEXT, FEATURES, SIZE, allowed, observe
 from toponav.footprint import gap_m
@@ -90,3 +91,22 @@ def test_a_walker_is_told_from_a_crate_while_the_robot_drives(beams, period_s, y
         tracks = movers.track(tracks, now_s, free_m, hit, fan, scan.angle_step_rad)
     assert movers.moving(tracks, 1.4) == pytest.approx(np.array([(3.5, 0.4, 0, 1, 0.2)]), abs=0.15)
     assert len(movers.moving(tracks, 5.0)) == 0
+
+
+def seen_after(seconds, people_at):
+    """Return the tracks of a lidar at the origin, in a round room."""
+    lidar = SimLidar(Lidar(beams=720), World.of_shapes("empty"), np.random.default_rng(0))
+    tracks, hit = movers.no_tracks(), np.ones(720, np.uint8)
+    for now_s in np.arange(0.0, seconds + 0.01, 0.1):
+        scan = lidar.scan(Pose(), now_s, np.array([(*xy, 0.22) for xy in people_at(now_s)]))
+        free_m, fan = np.minimum(scan.ranges_m, np.float32(8)), (0.0, 0.0, scan.angle_min_rad)
+        tracks = movers.track(tracks, now_s, free_m, hit, fan, scan.angle_step_rad)
+    return tracks
+
+
+@pytest.mark.parametrize(("seconds", "slows"), [(0.5, False), (3.0, True), (13.0, False)])
+def test_a_post_slows_the_robot_only_while_people_are_about_and_never_bars_it(seconds, slows):
+    tracks = seen_after(seconds, lambda t: [(0.9, 0.6), (-2.0 - t if t < 2 else 99.0, 0.0)])
+    body, state = load_robot("jackal").body, (0.0, 0.0, 0.0, 2.0, 0.0)
+    assert (give_way(body, tracks, state, (2.0, 0.0), seconds)[0] < 2.0) == slows
+    assert give_way(body, tracks, (0.0,) * 5, (0.4, 0.0), seconds) == (0.4, 0.0)

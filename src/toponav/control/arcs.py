@@ -11,7 +11,7 @@ import numpy as np
 from toponav.control.braking import BRAKING_SHARE
 from toponav.control.local_path import ROOM, X, Y
 from toponav.geometry import Array
-from toponav.jit import kernel
+from toponav.jit import kernel, leaf
 from toponav.robot import Body
 
 _SHARES = (1.0, 0.7, 0.42, 0.18)  # of the top speed
@@ -101,7 +101,7 @@ def forecast(
     return commands, keeping, braking
 
 
-@kernel
+@leaf
 def _steer(
     body: Body, spine: Array, state: Array, top_mps: float, aims: Array, wanted: Array
 ) -> None:
@@ -137,7 +137,7 @@ def _steer(
     wanted[1, CREEP] = wanted[1, STOP] = 0.0
 
 
-@kernel
+@leaf
 def _move(body: Body, state: Array, wanted: Array, share: float, after: Array) -> None:
     """Ramp towards the speed and yaw rate in `wanted`, for the seconds in its third row."""
     accel, yaw_accel = _F(share * body.accel_mps2), _F(share * body.yaw_accel_radps2)
@@ -170,7 +170,7 @@ def _ramp(now: _F, wanted: _F, rate: _F, duration_s: _F) -> tuple[_F, _F]:
     return now + gain, (now + gain) * duration_s - gain * abs(gain) * (_F(0.5) / rate)
 
 
-@kernel
+@leaf
 def _project(spine: Array, state: Array) -> None:
     """Update how far along and beside the path each arc has come."""
     last = _F(len(spine) - 1)

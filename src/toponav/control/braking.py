@@ -39,20 +39,20 @@ class InFlight:
     """The latest commands, some of which have yet to reach the wheels."""
 
     def __init__(self) -> None:
-        self._rows = np.zeros((_KEPT, 3))  # a ring of time, speed and yaw rate
-        self._count = 0
+        self.rows = np.zeros((_KEPT, 3))  # a ring of time, speed and yaw rate
+        self.count = 0
 
     def add(self, now_s: float, command: tuple[float, float]) -> None:
-        self._rows[self._count % _KEPT] = now_s, *command
-        self._count += 1
+        self.rows[self.count % _KEPT] = now_s, *command
+        self.count += 1
 
     def after_delay(self, body: Body, state: State, now_s: float, delay_s: float) -> State:
         """Return the state in which a command sent now will find the robot."""
-        return _after_delay(body, state, self._rows, self._count, now_s, delay_s)
+        return after_delay(body, state, self.rows, self.count, now_s, delay_s)
 
 
 @kernel
-def _after_delay(
+def after_delay(
     body: Body, state: State, rows: Array, count: int, now_s: float, delay_s: float
 ) -> State:
     for left in range(math.ceil(delay_s / STEP_S - 1e-6), 0, -1):

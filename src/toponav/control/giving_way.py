@@ -11,7 +11,7 @@ from toponav.control.braking import BRAKING_SHARE, STEP_S, State, advance
 from toponav.control.pilot import Velocity
 from toponav.footprint import gap_m
 from toponav.geometry import Array
-from toponav.jit import kernel
+from toponav.jit import kernel, leaf
 from toponav.messages import Sweep
 from toponav.robot import Body
 
@@ -62,7 +62,7 @@ def _with_hidden(seen: Array, state: State) -> Array:
     return both
 
 
-@kernel
+@leaf
 def _meets(
     body: Body, walkers: Array, state: State, command: Velocity, hold_s: float, swerve_mps2: float
 ) -> bool:

@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from toponav.geometry import Array
-from toponav.jit import kernel
+from toponav.jit import kernel, leaf
 from toponav.robot import Body
 
 X, Y, SPEED, ROOM = range(4)  # columns; ROOM is the clearance beside the robot's flanks
 _MAX_SHIFT_M = 0.35
 _RELAXATIONS = 12
+_STRETCH = 6  # points that share one search for obstacles
 
 
 def look_ahead(body: Body) -> tuple[int, float]:
@@ -25,7 +26,11 @@ def local_path(body: Body, route: Array, obstacles: Array, ends: bool) -> Array:
     count, wanted_m = len(route), body.comfortable_m
     path = np.empty((count, 4))
     normal, bounds = np.empty((count, 2)), np.empty((count, 2))
+    near, found = np.empty_like(obstacles), 0
     for i in range(count):
+        if i % _STRETCH == 0:
+            reach_m = math.hypot(wanted_m, wanted_m + _MAX_SHIFT_M)
+            found = _gather(obstacles, route[i : i + _STRETCH], reach_m, near)
         before, after = max(i - 2, 0), min(i + 2, count - 1)
         tx, ty = route[after, 0] - route[before, 0], route[after, 1] - route[before, 1]
         length_m = math.sqrt(tx * tx + ty * ty) + 1e-9
@@ -33,8 +38,8 @@ def local_path(body: Body, route: Array, obstacles: Array, ends: bool) -> Array:
         # Each obstacle abreast of this point bounds its sideways shift, from one side.
         low_m, high_m = -_MAX_SHIFT_M, _MAX_SHIFT_M
         right_m = left_m = math.inf
-        for k in range(len(obstacles)):
-            dx, dy = obstacles[k, 0] - route[i, 0], obstacles[k, 1] - route[i, 1]
+        for k in range(found):
+            dx, dy = near[k, 0] - route[i, 0], near[k, 1] - route[i, 1]
             along_m, across_m = dx * tx + dy * ty, dy * tx - dx * ty
             if abs(along_m) < wanted_m and abs(across_m) < wanted_m + _MAX_SHIFT_M:
                 half_m = math.sqrt(wanted_m**2 - along_m**2)
@@ -66,7 +71,21 @@ def local_path(body: Body, route: Array, obstacles: Array, ends: bool) -> Array:
     return path
 
 
-@kernel
+@leaf
+def _gather(points: Array, stretch: Array, reach_m: float, near: Array) -> int:
+    """Fill `near` with all points within reach of a stretch, and a few more. Return how many."""
+    x_m, y_m = stretch[len(stretch) // 2, 0], stretch[len(stretch) // 2, 1]
+    spread_m2, found = 0.0, 0
+    for i in range(len(stretch)):
+        spread_m2 = max(spread_m2, (stretch[i, 0] - x_m) ** 2 + (stretch[i, 1] - y_m) ** 2)
+    within_m2 = (reach_m + math.sqrt(spread_m2)) ** 2
+    for k in range(len(points)):
+        near[found, 0], near[found, 1] = points[k, 0], points[k, 1]
+        found += (points[k, 0] - x_m) ** 2 + (points[k, 1] - y_m) ** 2 <= within_m2
+    return found
+
+
+@leaf
 def _set_speeds(body: Body, path: Array, ends: bool) -> None:
     """Limit speed by room and by curvature, and slow down in time for each limit."""
     count = len(path)

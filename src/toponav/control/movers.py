@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from toponav.geometry import Array
-from toponav.jit import kernel
+from toponav.jit import kernel, leaf
 
 X, Y, VX, VY, RADIUS, SIGHTINGS, SEEN_S = range(7)  # columns, in the odometry frame
 # A spot on its surface, when that was seen, and whether the spot before it had been left.
@@ -82,7 +82,7 @@ def may_move(tracks: Array, at_s: float) -> Array:
     return _expected(tracks, at_s, True) if _last_person(tracks) >= 0 else np.empty((0, 5))
 
 
-@kernel
+@leaf
 def _last_person(tracks: Array) -> int:
     """Return the row of the person seen last, or -1."""
     last = -1
@@ -107,13 +107,13 @@ def _expected(tracks: Array, at_s: float, every: bool) -> Array:
     return movers[:count]
 
 
-@kernel
+@leaf
 def _walks(row: Array) -> bool:
     sure = row[SIGHTINGS] >= _SETTLED and row[LEFT] > 0.0
     return bool(sure and row[VX] ** 2 + row[VY] ** 2 > _SLOWEST_MPS**2)
 
 
-@kernel
+@leaf
 def _correct(row: Array, discs: Array, now_s: float) -> int:
     """Update a track by the disc nearest to where it should be. Return that, now used, or -1."""
     gap_s = now_s - row[SEEN_S]
@@ -138,7 +138,7 @@ def _correct(row: Array, discs: Array, now_s: float) -> int:
     return best
 
 
-@kernel
+@leaf
 def _still_there(
     x_m: float, y_m: float, free_m: Array, fan: tuple[float, float, float], step_rad: float
 ) -> bool:

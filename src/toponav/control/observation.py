@@ -31,7 +31,7 @@ from toponav.control.braking import BRAKING_SHARE, State
 from toponav.control.local_path import ROOM
 from toponav.footprint import gap_m
 from toponav.geometry import Array
-from toponav.jit import kernel
+from toponav.jit import kernel, leaf
 from toponav.polyline import locate
 from toponav.robot import Body
 
@@ -150,7 +150,7 @@ def observe(
     return observation, commands
 
 
-@kernel
+@leaf
 def _headway_m(spine: Array, ends: bool, along_m: float, x_m: float, y_m: float) -> float:
     """Return the way made along the path. Being beside or beyond its end is not being there."""
     if not ends:
@@ -165,7 +165,7 @@ def _nearness(gap_m: float, wide_m: float) -> float:
     return 1.0 - math.sqrt(min(max(gap_m / wide_m, 0.0), 1.0))
 
 
-@kernel
+@leaf
 def _least(gaps_m: Array, first: int, end: int, arc: int) -> float:
     least_m = gaps_m[first, arc]
     for k in range(first + 1, end):
@@ -173,7 +173,7 @@ def _least(gaps_m: Array, first: int, end: int, arc: int) -> float:
     return float(least_m)
 
 
-@kernel
+@leaf
 def _alignment(spine: Array, state: Array, arc: int) -> float:
     """Return the cosine between an arc's heading and that of the path just ahead of it."""
     i = min(int(state[ALONG, arc] * 10) + 2, len(spine) - 1)
@@ -231,7 +231,7 @@ def _standing(points: Array, walkers: Array, delay_s: float) -> Array:
     return kept[:count]
 
 
-@kernel
+@leaf
 def _outside_m2(shape: tuple[_F, _F, _F], state: Array, arc: int, x_m: _F, y_m: _F) -> _F:
     """Return the squared distance from a point to the body's box, at the pose of one arc."""
     dx, dy = x_m - state[PX, arc], y_m - state[PY, arc]
@@ -244,7 +244,7 @@ def _outside_m2(shape: tuple[_F, _F, _F], state: Array, arc: int, x_m: _F, y_m: 
 def _gaps_m(body: Body, states: Array, points: Array) -> Array:
     """Return the gap (samples, ARCS) to the nearest point. Past `_WIDE_M` it is not exact."""
     shape = (_F(body.center_x_m), _F(body.half_x_m), _F(body.half_y_m))
-    gaps_m = np.full((len(states), ARCS), _F(100))
+    gaps_m, near = np.full((len(states), ARCS), _F(100)), np.empty_like(points)
     for k in range(len(states)):
         state, least, reach_m = states[k], gaps_m[k], _F(body.swept_m + _WIDE_M)
         low_x_m = high_x_m = state[PX, 0]
@@ -252,12 +252,18 @@ def _gaps_m(body: Body, states: Array, points: Array) -> Array:
         for arc in range(ARCS):
             low_x_m, high_x_m = min(low_x_m, state[PX, arc]), max(high_x_m, state[PX, arc])
             low_y_m, high_y_m = min(low_y_m, state[PY, arc]), max(high_y_m, state[PY, arc])
+        count = 0
         for i in range(len(points)):
-            x_m, y_m = points[i, 0], points[i, 1]
+            near[count, 0], near[count, 1] = x_m, y_m = points[i, 0], points[i, 1]
             beyond_m = max(max(low_x_m - x_m, x_m - high_x_m), max(low_y_m - y_m, y_m - high_y_m))
-            if beyond_m < reach_m:
-                for arc in range(ARCS):
-                    least[arc] = min(least[arc], _outside_m2(shape, state, arc, x_m, y_m))
+            count += beyond_m < reach_m
+        for i in range(0, count, 2):  # two at a time share the loads of the poses
+            j = min(i + 1, count - 1)
+            x_m, y_m, next_x_m, next_y_m = near[i, 0], near[i, 1], near[j, 0], near[j, 1]
+            for arc in range(ARCS):
+                one_m2 = _outside_m2(shape, state, arc, x_m, y_m)
+                other_m2 = _outside_m2(shape, state, arc, next_x_m, next_y_m)
+                least[arc] = min(least[arc], min(one_m2, other_m2))
         for arc in range(ARCS):
             least[arc] = np.sqrt(least[arc]) - _F(body.round_m)
     return gaps_m

@@ -6,6 +6,7 @@ import contextlib
 import math
 import os
 from collections.abc import Iterator
+from typing import Any
 
 from toponav.geometry import Pose
 from toponav.robot import Robot
@@ -46,53 +47,53 @@ def add_static(client: int, shape: int, group: int = _WALLS, touches: int = _CHA
 
 
 class Chassis:
-    """It meets the floor and walls, and passes through other robots."""
+    """It meets the floor and walls, and passes through other robots.
 
-    def __init__(self, client: int, robot: Robot, start: Pose) -> None:
+    A `bare` one, with no hull or casters, drives alike at half the cost, and meets no wall.
+    """
+
+    def __init__(self, client: int, robot: Robot, start: Pose, bare: bool = False) -> None:
         self._client, on = client, {"physicsClientId": client}
         self._radius_m = radius_m = robot.wheel_radius_m
         self._half_track_m = robot.track_m / 2
         self._torques_nm = (robot.mass_kg * 15.0 * radius_m,) * 2
-        frame = {"collisionFramePosition": (robot.center_x_m, 0, robot.height_m / 2 - radius_m / 2)}
-        if robot.radius_m:
-            outline = {"radius": robot.radius_m, "height": robot.height_m - radius_m / 2}
-            chassis = bullet.createCollisionShape(bullet.GEOM_CYLINDER, **outline, **frame, **on)
-        else:
-            half = (robot.body.half_x_m, robot.body.half_y_m, robot.height_m / 2 - radius_m / 4)
-            chassis = bullet.createCollisionShape(bullet.GEOM_BOX, halfExtents=half, **frame, **on)
         ball = bullet.createCollisionShape(bullet.GEOM_SPHERE, radius=radius_m, **on)
         # The casters stand a hair clear of the floor, so that the wheels carry the weight.
         caster_m = robot.body.half_x_m + robot.body.round_m
         places = [(0.0, side * robot.track_m / 2, 0.0) for side in (1, -1)]
-        places += [(side * caster_m, 0, 0.0005) for side in (1, -1)]
+        places += [] if bare else [(side * caster_m, 0, 0.0005) for side in (1, -1)]
+        links = len(places)
         self.id = body = bullet.createMultiBody(
             robot.mass_kg * 0.94,
-            chassis,
+            -1 if bare else _hull(client, robot),
             basePosition=(start.x, start.y, radius_m),
             baseOrientation=bullet.getQuaternionFromEuler((0, 0, start.yaw)),
-            linkMasses=[robot.mass_kg * share for share in (0.025, 0.025, 0.005, 0.005)],
-            linkCollisionShapeIndices=[ball] * 4,
-            linkVisualShapeIndices=[-1] * 4,
+            linkMasses=[robot.mass_kg * share for share in (0.025, 0.025, 0.005, 0.005)[:links]],
+            linkCollisionShapeIndices=[ball] * links,
+            linkVisualShapeIndices=[-1] * links,
             linkPositions=places,
-            linkOrientations=[(0, 0, 0, 1)] * 4,
-            linkInertialFramePositions=[(0, 0, 0)] * 4,
-            linkInertialFrameOrientations=[(0, 0, 0, 1)] * 4,
-            linkParentIndices=[0] * 4,
-            linkJointTypes=[bullet.JOINT_REVOLUTE] * 2 + [bullet.JOINT_FIXED] * 2,
-            linkJointAxis=[(0, 1, 0)] * 4,
+            linkOrientations=[(0, 0, 0, 1)] * links,
+            linkInertialFramePositions=[(0, 0, 0)] * links,
+            linkInertialFrameOrientations=[(0, 0, 0, 1)] * links,
+            linkParentIndices=[0] * links,
+            linkJointTypes=[bullet.JOINT_REVOLUTE] * 2 + [bullet.JOINT_FIXED] * (links - 2),
+            linkJointAxis=[(0, 1, 0)] * links,
             **on,
         )
         bullet.changeDynamics(
             body, -1, linearDamping=0, angularDamping=0, maxJointVelocity=1000, **on
         )
         bullet.setCollisionFilterGroupMask(body, -1, _CHASSIS, _WALLS, **on)
-        for link, friction in enumerate((1.5, 1.5, 0.0, 0.0)):
+        for link, friction in enumerate((1.5, 1.5, 0.0, 0.0)[:links]):
             bullet.changeDynamics(body, link, lateralFriction=friction, **on)
             bullet.setCollisionFilterGroupMask(body, link, _WHEELS, _FLOOR, **on)
         # A geared motor's inertia. With a bare ball's, the solver converges badly.
         inertia = (robot.mass_kg * radius_m**2 / 2,) * 3
         for wheel in (0, 1):
             bullet.changeDynamics(body, wheel, localInertiaDiagonal=inertia, **on)
+        if bare:  # inertia holds it level, as casters would
+            yaw = robot.mass_kg * robot.body.swept_m**2 / 2
+            bullet.changeDynamics(body, -1, localInertiaDiagonal=(yaw, 1e5 * yaw, yaw), **on)
 
     def place(self, at: Pose, friction: float) -> None:
         """Stand it somewhere at rest, on tyres with this grip."""
@@ -123,3 +124,15 @@ class Chassis:
         linear, angular = bullet.getBaseVelocity(self.id, self._client)
         speed_mps = linear[0] * math.cos(yaw_rad) + linear[1] * math.sin(yaw_rad)
         return position[0], position[1], yaw_rad, speed_mps, angular[2]
+
+
+def _hull(client: int, robot: Robot) -> int:
+    radius_m, half_m = robot.wheel_radius_m, robot.height_m / 2 - robot.wheel_radius_m / 4
+    if robot.radius_m:
+        kind, size = bullet.GEOM_CYLINDER, dict[str, Any](radius=robot.radius_m, height=2 * half_m)
+    else:
+        kind, size = bullet.GEOM_BOX, {"halfExtents": (*robot.body[1:3], half_m)}
+    at = (robot.center_x_m, 0, robot.height_m / 2 - radius_m / 2)
+    return int(
+        bullet.createCollisionShape(kind, **size, collisionFramePosition=at, physicsClientId=client)
+    )

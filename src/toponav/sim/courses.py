@@ -50,9 +50,7 @@ def draw_course(rng: np.random.Generator, body: Body, level: float, kind: str | 
         walls += _doorways(rng, route, need_m)
     density = rng.uniform(2, 12) if kind == "clutter" else rng.uniform(0, 1.2)
     solids = _scatter(rng, route, round(density * (length_m + 2)), kind == "clutter")
-    solids = _clear_of(
-        np.vstack((np.pad(np.reshape(walls, (-1, 5)), ((0, 0), (0, 1))), solids)), lane
-    )
+    solids = _clear_of(np.vstack((*((*box, 0.0) for box in walls), solids)), lane)
     posts = solids[:, 5] > 0.0
     world = World.of_shapes(kind, solids[~posts, :5].tolist(), solids[posts][:, (0, 1, 5)].tolist())
     count = round((0.3 + 0.7 * level) * rng.uniform(0.3, 1.0) * (length_m + 3))

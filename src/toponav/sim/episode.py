@@ -11,7 +11,7 @@ import numpy as np
 
 from toponav.control import movers
 from toponav.control.arcs import LANE_M
-from toponav.control.braking import InFlight, State, can_stop
+from toponav.control.braking import InFlight, State, after_delay, can_stop
 from toponav.control.giving_way import give_way
 from toponav.control.guard import MARGIN_M
 from toponav.control.local_path import local_path, look_ahead
@@ -29,6 +29,7 @@ from toponav.sim.touch import FAR_M, person_gap_m, solid_gap_m
 from toponav.sim.walking import Walls, step_people
 
 _STOP = (0.0, 0.0)
+_NO_SCAN = np.empty(0, np.float32)
 _CLOSE_M = 0.12
 _SCALE = 0.1  # of rewards, so that values are of the order of 1
 _CONTACT = -60.0
@@ -44,7 +45,8 @@ class Episode:
         self._body = body = robot.body
         self._course, self._lidar, self._in_flight = course, lidar, InFlight()
         self._steps_per_scan = max(round(1 / (robot.lidar.rate_hz * DECISION_PERIOD_S)), 1)
-        self._horizon_points, self._reach_m = look_ahead(body)
+        self._horizon_points, reach_m = look_ahead(body)
+        self._sensor = (*lidar.mount.base_from_lidar, *lidar.header, reach_m)
         self._known: Known = (np.empty((0, 2)), np.empty(0), movers.no_tracks())
         # As when the lidar cannot vouch for what is ahead.
         self._top_mps = body.speed_mps * (1.0 if rng.random() < 0.93 else rng.uniform(0.3, 1.0))
@@ -68,7 +70,8 @@ class Episode:
     def command(self, arc: int) -> Velocity:
         """Return what becomes of an arc's command on its way to the wheels."""
         body, before, (points, _, tracks) = self._body, self._command, self._known
-        speed_mps, rate_radps = wanted = tuple(self._commands[arc].tolist())
+        commands = self._commands
+        speed_mps, rate_radps = wanted = (commands.item(arc, 0), commands.item(arc, 1))
         at_s = self._now_s + body.delay_s
         command, stopped = _vet(body, points, tracks, self._delayed, wanted, at_s)
         self._guarded += stopped
@@ -107,29 +110,41 @@ class Episode:
         return _SCALE * (_CONTACT if touches else progress - 1.0 - self._cost - risk)
 
     def _look(self, state: State) -> None:
-        body, route, now_s = self._body, self._course.route, self._now_s
+        lidar, ranges_m = self._lidar, _NO_SCAN
         if self._steps % self._steps_per_scan == 0:
-            first = min(int(self._along), len(route) - 2)
-            self._ends = first + self._horizon_points >= len(route)
-            lidar, stretch = self._lidar, route[first : first + self._horizon_points]
             ranges_m = lidar.ranges_m(Pose(*state[:3]), self._course.people)
-            sensor = (*lidar.mount.base_from_lidar, *lidar.header, self._reach_m)
-            self._known, self._path = _sense(
-                body, state, ranges_m, sensor, self._known, stretch, self._ends, now_s
-            )
-        self._delayed = self._in_flight.after_delay(body, state, now_s, body.delay_s)
-        self.observation, self._commands = observe(
-            body,
-            self._path,
-            self._known[0],
-            self._known[2],
-            self._delayed,
-            self._command,
-            self._ends,
-            self._top_mps,
-            now_s,
-            body.delay_s,
+            first, route = min(int(self._along), len(self._course.route) - 2), self._course.route
+            self._ends = first + self._horizon_points >= len(route)
+            self._path = route[first : first + self._horizon_points]
+        self._known, self._path, self._delayed, (self.observation, self._commands) = _perceive(
+            self._body,
+            state,
+            (ranges_m, self._sensor),
+            self._known,
+            (self._path, self._ends, self._top_mps),
+            (self._in_flight.rows, self._in_flight.count, self._command),
+            self._now_s,
         )
+
+
+@kernel
+def _perceive(
+    body: Body,
+    state: State,
+    scan: tuple[Array, tuple[float, ...]],
+    known: Known,
+    way: tuple[Array, bool, float],
+    sent: tuple[Array, int, Velocity],
+    now_s: float,
+) -> tuple[Known, Array, State, tuple[Array, Array]]:
+    """Observe. With a scan, `way` begins with a stretch of the route, and else with its path."""
+    path, ends, top_mps = way
+    if len(scan[0]):
+        known, path = _sense(body, state, scan[0], scan[1], known, path, ends, now_s)
+    state = after_delay(body, state, sent[0], sent[1], now_s, body.delay_s)
+    points, _, tracks = known
+    seen = observe(body, path, points, tracks, state, sent[2], ends, top_mps, now_s, body.delay_s)
+    return known, path, state, seen
 
 
 @kernel

@@ -15,6 +15,7 @@ from toponav.geometry import Pose
 from toponav.robot import Robot
 from toponav.settings import CONTROL_PERIOD_S
 from toponav.sim.chassis import Chassis, bullet, lay_floor
+from toponav.sim.course_lidar import CourseLidar
 from toponav.sim.courses import Course
 from toponav.sim.lidar import SimLidar
 
@@ -37,8 +38,8 @@ class Base:
         wanted, (speed_mps, rate_radps) = self._queue.popleft(), self._driven
         if wanted != self._driven:
             self._driven = (
-                min(max(wanted[0], speed_mps - self._most_mps), speed_mps + self._most_mps),
-                min(max(wanted[1], rate_radps - self._most_radps), rate_radps + self._most_radps),
+                _towards(speed_mps, wanted[0], self._most_mps),
+                _towards(rate_radps, wanted[1], self._most_radps),
             )
             self.chassis.set_wheels(*self._driven)
 
@@ -51,17 +52,17 @@ class Fleet:
         lay_floor(
             self.client,
             fixedTimeStep=CONTROL_PERIOD_S,
-            numSolverIterations=12,
+            numSolverIterations=8,
             enableConeFriction=0,
         )
-        self.bases = [Base(Chassis(self.client, robot, Pose()), robot) for robot in robots]
+        self.bases = [Base(Chassis(self.client, robot, Pose(), True), robot) for robot in robots]
 
     def enter(self, i: int, robot: Robot, course: Course, rng: np.random.Generator) -> SimLidar:
         """Put a base at the start of a course, and return its lidar."""
         chassis = self.bases[i].chassis
         chassis.place(course.start, rng.uniform(*_FRICTION))
         self.bases[i] = Base(chassis, robot)
-        return SimLidar(robot.lidar, course.world, rng)
+        return CourseLidar(robot.lidar, course.world, rng)
 
     def advance(self, duration_s: float) -> None:
         for _ in range(round(duration_s / CONTROL_PERIOD_S)):
@@ -71,3 +72,7 @@ class Fleet:
 
     def close(self) -> None:
         bullet.disconnect(self.client)
+
+
+def _towards(now: float, wanted: float, most: float) -> float:
+    return now + most if wanted > now + most else now - most if wanted < now - most else wanted

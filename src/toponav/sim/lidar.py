@@ -99,7 +99,7 @@ def cast(
                 next_x_m, column = next_x_m + per_column_m, column + (1 if dx > 0 else -1)
             else:
                 next_y_m, row = next_y_m + per_row_m, row + (1 if dy > 0 else -1)
-        ranges_m[i] = _reading_m(nearest_m, noise[i], sensor)
+        ranges_m[i] = reading_m(nearest_m, noise[i], sensor)
     return ranges_m
 
 
@@ -129,11 +129,11 @@ def add_discs(
             for i in range(first, last + 1):
                 along_m = centre_m * math.cos(i * step_rad - middle_rad)
                 along_m -= math.sqrt(max(radius_m**2 - centre_m**2 + along_m**2, 0.0))
-                ranges_m[i] = min(ranges_m[i], _reading_m(along_m, noise[i], sensor))
+                ranges_m[i] = min(ranges_m[i], reading_m(along_m, noise[i], sensor))
 
 
 @kernel
-def _reading_m(true_m: float, noise: float, sensor: tuple[float, float, float]) -> float:
+def reading_m(true_m: float, noise: float, sensor: tuple[float, float, float]) -> float:
     noise_m, min_m, max_m = sensor
     range_m = true_m + noise_m * noise
     return math.inf if range_m > max_m else -math.inf if range_m < min_m else range_m

@@ -31,7 +31,7 @@ class Outlines:
 
 def _rows(world: World) -> Array:
     """Return segments and circles in one table: x0, y0, x1, y1, radius."""
-    segments = np.pad(world.segments, ((0, 0), (0, 1)))
+    segments = np.column_stack((world.segments, np.zeros(len(world.segments))))
     return np.vstack((segments, world.circles[:, (0, 1, 0, 1, 2)]))
 
 
