@@ -80,6 +80,12 @@ def test_an_end_joins_the_graph_on_its_own_side_of_a_wall(tmp_path):
     assert 6 < env.optimum_s * env.roads.speed_mps < 11
 
 
+def test_an_open_floor_reaches_ends_beyond_its_solids(tmp_path):
+    (world := tmp_path / "open.yaml").write_text("boxes: [{at: [0, 0], size_m: [1, 1]}]")
+    env = gymnasium.make(ROUTE_ENVIRONMENT, world=world, start=(-5, 0), goal=(6, 0)).unwrapped
+    assert env.roads.xy[[env.start, env.goal], 0] == pytest.approx((-5, 6), abs=1)
+
+
 def test_the_world_is_as_it_usually_is(tmp_path):
     door = "doors: [{points: [[4, 4], [4, 6]], shut: {odds: %s}}]"
     floor = "slow_floors: [{at: [4, 3], size_m: [8, 6], speed_share: 0.5}]"

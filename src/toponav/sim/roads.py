@@ -16,9 +16,10 @@ from toponav.mapping.graph import OPEN
 from toponav.mapping.site import Site
 from toponav.robot import Body
 from toponav.sim.floor import building_plan
-from toponav.sim.world import World
+from toponav.sim.world import Shape, World, box_corners
 
 _JOIN_M = 3.0  # from a place to its node
+_FARTHEST_M, _POST_M = 20.0, 1.5
 _SIGHT_M = 0.04  # the clearance of a line that passes through no wall
 
 
@@ -28,6 +29,21 @@ def as_usual(world: World) -> World:
     floors = tuple(floor for floor in world.floors if floor.present.odds_in(0) > 0.5)
     still = world.with_solids(solids).joined(world.low or World.of_shapes(""))
     return replace(still, low=None, obstacles=(), floors=floors, people=())
+
+
+def reaching(world: World, place: Sequence[float]) -> World:
+    """Return a world whose floor, if it has no walls round it, takes in a place beyond its solids.
+
+    Such a floor ends near the outermost solid, so a thin post just past the place extends it.
+    """
+    solids = np.vstack((box_corners(world.boxes).reshape(-1, 2), world.circles[:, :2]))
+    if world.extent or not len(solids):
+        return world
+    beyond = np.subtract(place[:2], np.clip(place[:2], solids.min(axis=0), solids.max(axis=0)))
+    if not 0 < (gap_m := np.hypot(*beyond)) < _FARTHEST_M:
+        return world
+    x_m, y_m = np.add(place[:2], beyond / gap_m * _POST_M).tolist()
+    return world.with_solids([Shape(x_m, y_m, radius_m=0.01)])
 
 
 class Roads:

@@ -15,7 +15,7 @@ from toponav.learning.tabular.mdp import Mdp, mdp_of
 from toponav.robot import load_robot
 from toponav.settings import Prior, RouteSettings, Settings
 from toponav.sim.floor import Floor
-from toponav.sim.roads import Roads, as_usual
+from toponav.sim.roads import Roads, as_usual, reaching
 from toponav.sim.world_file import load_world
 
 NOISE = 0.1  # of each crossing's time
@@ -66,6 +66,7 @@ def route_env(settings: RouteSettings) -> RouteEnv:
     if not place:
         rng = np.random.default_rng((settings.seed, 1))
         place = Floor(world, robot.half_width_m).default_start(rng)
+    world = reaching(reaching(world, place), settings.goal or place)
     roads = Roads(world, robot.body, Settings.model_fields["node_spacing_m"].default)
     start = roads.node_at(place, "start")
     away_m = np.nan_to_num(roads.values_m(1.0, start)[0], posinf=-1.0)
