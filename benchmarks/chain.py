@@ -25,9 +25,11 @@ ROWS = (
 )
 
 
-def totals(name, explore, initial):
+def totals(name, explore, initial, **more):
     env = chain()
-    learners = (Tabular(name, env, seed, explore, initial, **TUNING) for seed in range(RUNS))
+    learners = (
+        Tabular(name, env, seed, explore, initial, **TUNING, **more) for seed in range(RUNS)
+    )
     phases = np.array([learner.run(env.mdp, 2, env.most_steps)["reward"] for learner in learners])
     return ", ".join(f"{phase.mean():.0f} ({phase.std(ddof=1):.0f})" for phase in phases.T)
 
@@ -38,6 +40,8 @@ def main():
         label = f"`{name}`" + (f", `{explore}`" if explore else "")
         ours = (totals(name, explore, initial) for initial in (0.0, HOPEFUL))
         print(f"| {label} | {' | '.join(ours)} | {published} |")
+    wide = (totals("bayesian-q", None, initial, confidence=10) for initial in (0.0, HOPEFUL))
+    print(f"| `bayesian-q`, prior 10 times as wide | {' | '.join(wide)} |  |")
 
 
 if __name__ == "__main__":
