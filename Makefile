@@ -25,7 +25,9 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy src
 	$(BIN)/lint-imports
-	$(BIN)/pytest tests
+	$(BIN)/pytest tests --ignore tests/system --numprocesses 2 --dist worksteal
+# Alone, since nodes that run in real time need the cores.
+	$(BIN)/pytest tests/system
 
 interfaces: $(DONE)/ros
 	$(BIN)/python -m toponav.ros.interfaces

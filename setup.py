@@ -68,6 +68,7 @@ setup(
             "mypy",
             "playwright",
             "pytest~=7.4",
+            "pytest-xdist",
             "ruff",
             "types-PyYAML",
         ],
