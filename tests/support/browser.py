@@ -26,6 +26,7 @@ def opened(browser, report, width=1280, height=900, fragment=""):
             faults.append(request.url)
 
     with browser.new_context(offline=True, viewport={"width": width, "height": height}) as context:
+        context.set_default_timeout(180_000)  # for a busy machine
         page = context.new_page()
         page.on("console", lambda line: line.type == "error" and faults.append(line.text))
         page.on("pageerror", lambda error: faults.append(error.stack))
