@@ -78,7 +78,8 @@ def _meets(
             dx = walkers[k, 0] + walkers[k, 2] * ahead_s - state[0]
             dy = walkers[k, 1] + walkers[k, 3] * ahead_s - state[1]
             x_m, y_m = cos * dx + sin * dy, cos * dy - sin * dx
-            keep_m = walkers[k, 4] + _GAP_M + (_DOUBT_MPS + swerve_mps2 * ahead_s / 2) * ahead_s
-            if x_m * state[3] > 0.0 and gap_m(body, x_m, y_m) < keep_m:
+            doubt_m = (_DOUBT_MPS + swerve_mps2 * ahead_s / 2) * ahead_s
+            ahead = x_m * state[3] > -doubt_m * abs(state[3])  # or may be
+            if ahead and gap_m(body, x_m, y_m) < walkers[k, 4] + _GAP_M + doubt_m:
                 return True
     return False

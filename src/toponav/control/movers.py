@@ -19,7 +19,7 @@ _MAX_TRACKS = 48
 _REACH_M = 6.0
 _EDGE_M = 0.15  # a step in range that parts two things
 _LEAST_RADIUS_M, _MOST_RADIUS_M = 0.04, 0.45
-_FASTEST_MPS, _SLOWEST_MPS = 2.0, 0.25
+_FASTEST_MPS, _BRISK_MPS, _SLOWEST_MPS = 2.0, 0.5, 0.25
 _SETTLED = 4  # sightings
 _COAST_S = 0.45
 _WARY_S = 10.0  # for which the last person seen is kept, as a sign that people are about
@@ -109,8 +109,11 @@ def _expected(tracks: Array, at_s: float, every: bool) -> Array:
 
 @leaf
 def _walks(row: Array) -> bool:
-    sure = row[SIGHTINGS] >= _SETTLED and row[LEFT] > 0.0
-    return bool(sure and row[VX] ** 2 + row[VY] ** 2 > _SLOWEST_MPS**2)
+    """One who crosses the beams may still cover the last spot, so a brisk walk goes on anyway."""
+    speed_mps = math.sqrt(row[VX] ** 2 + row[VY] ** 2)
+    if row[WALKED_M] > 0.0 and speed_mps > _BRISK_MPS:
+        return True
+    return bool(row[SIGHTINGS] >= _SETTLED and row[LEFT] > 0.0 and speed_mps > _SLOWEST_MPS)
 
 
 @leaf
