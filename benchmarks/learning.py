@@ -1,6 +1,6 @@
 """How much of the gap between the shortest route and an oracle the planners close, in PyBullet.
 
-python -m benchmarks.learning [--sites 20] [--first-seed 1000] [--jobs 2]
+python -m benchmarks.learning [--sites 20] [--first-seed 2000] [--jobs 2]
 
 Each run is kept in `--runs`, so the benchmark resumes where it stopped. Delete that to start anew.
 """
@@ -30,6 +30,9 @@ SETTLED = range(10, 30)
 # Troubles leave after trip 30 of one run, and arrive after trip 20 of another.
 CALM, WORSE, BETTER = range(10, 20), range(30, 40), range(40, 50)
 NEVER = 10**6
+# What the search found among seeds 1000-1459. Each is tried again, but the rest are not.
+FOUND = (1004, 1085, 1100, 1150, 1160, 1189, 1202, 1304, 1344, 1365)
+FOUND += (1370, 1396, 1399, 1421, 1429, 1436, 1439, 1447, 1450, 1459)
 
 
 class Site:
@@ -146,7 +149,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sites", type=int, default=20)
     parser.add_argument("--compare-on", type=int, default=10, help="sites for the last rows")
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, help="search for new sites from this one")
     parser.add_argument("--planners", nargs="*", default=list(PLANNERS))
     parser.add_argument("--robot", default="turtlebot4")
     parser.add_argument("--jobs", type=int)
@@ -155,8 +158,10 @@ def main():
     logging.disable(logging.WARNING)
     arguments.runs.mkdir(parents=True, exist_ok=True)
     make = functools.partial(troubled, robot=arguments.robot, folder=arguments.runs)
+    first = arguments.first_seed or FOUND[-1] + 1
+    seeds = [*(() if arguments.first_seed else FOUND), *range(first, first + 10_000)]
     with multiprocessing.Pool(arguments.jobs) as pool:
-        made = pool.imap(make, range(arguments.first_seed, arguments.first_seed + 10_000))
+        made = pool.imap(make, seeds)
         sites = list(itertools.islice(filter(None, made), arguments.sites))
     print(f"Sites: {[s.seed for s in sites]}\n")
     with multiprocessing.Pool(arguments.jobs) as pool:
