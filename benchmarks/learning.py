@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.kept import kept
 from benchmarks.references import crowd_slowness, drive, during, oracle, shortest
 from benchmarks.sites import rough_gap, site
 from toponav.planning.learner import PLANNERS
@@ -43,11 +44,7 @@ class Site:
         self.oracle = self._oracle("oracle", SETTLED)
 
     def _kept(self, name, run):
-        path = self._folder / f"{self._robot}-{self.seed}-{name}.json"
-        if not path.exists():
-            path.with_suffix(".draft").write_text(json.dumps(run()))
-            path.with_suffix(".draft").replace(path)
-        return json.loads(path.read_text())
+        return kept(self._folder / f"{self._robot}-{self.seed}-{name}.json", run)
 
     def _drive(self, world, trips, **how):
         return drive(world, self.seed, trips, robot=self._robot, **how)
@@ -156,7 +153,6 @@ def main():
     parser.add_argument("--runs", type=Path, default=Path("out/learning"))
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
-    arguments.runs.mkdir(parents=True, exist_ok=True)
     make = functools.partial(troubled, robot=arguments.robot, folder=arguments.runs)
     first = arguments.first_seed or FOUND[-1] + 1
     seeds = [*(() if arguments.first_seed else FOUND), *range(first, first + 10_000)]
