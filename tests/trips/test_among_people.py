@@ -64,6 +64,15 @@ def test_among_people_it_can_stop_for_one_who_sets_off_beside_its_way(sets_off_s
     assert least_gap_m(place_at) > 0.0
 
 
+def test_a_glimpse_of_one_walker_is_warning_enough_of_the_next():
+    def place_at(now_s):
+        walking_s = max(now_s - 3.5, 0.0)
+        walked_m = min(0.75 * walking_s**2, 0.9 * walking_s)
+        return (7.0, 2.25 + walked_m), (4.0, 3.2 + 0.8 * now_s if now_s < 2.0 else 99.0)
+
+    assert least_gap_m(place_at) > 0.0
+
+
 def test_what_stands_still_is_never_taken_for_a_person():
     def check(evaluation, _):
         tracks = evaluation.navigator.stages["controller"]._tracks

@@ -116,7 +116,8 @@ class Controller:
         if self._sweep:
             self._obstacles.add(self._sweep)
             self._blind_spot.add(self._sweep)
-            self._tracks = follow(self._tracks, self._sweep)
+            busy = self._location is not None and self._location.busy
+            self._tracks = follow(self._tracks, self._sweep, busy)
             self._top_mps = top_speed_mps(self._body, self._sweep, True)
             self._sweep = self._path = None
         if self._new_route:

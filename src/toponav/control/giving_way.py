@@ -23,10 +23,13 @@ _CREEP_MPS = 0.4  # what only might happen slows the robot to no less, or a post
 _SCALES = (1.0, 0.8, 0.6, 0.4, 0.2)
 
 
-def follow(tracks: Array, sweep: Sweep) -> Array:
-    """Return the tracks of what moves, after a sweep."""
+def follow(tracks: Array, sweep: Sweep, busy: bool = False) -> Array:
+    """Return the tracks of what moves, after a sweep. If `busy`, the mapper has seen people."""
     fan = (sweep.odom_from_base @ sweep.base_from_fan)[:]
-    return movers.track(tracks, sweep.stamp_s, sweep.free_m, sweep.hit, fan, sweep.step_rad)
+    tracks = movers.track(tracks, sweep.stamp_s, sweep.free_m, sweep.hit, fan, sweep.step_rad)
+    if busy:
+        movers.believe_sooner(tracks)
+    return tracks
 
 
 @kernel

@@ -13,7 +13,7 @@ MARK_X, MARK_Y, MARKED_S, LEFT = range(7, 11)
 WALKED_M = 11  # without a break
 _COLUMNS = 12
 # From then on it counts as a person. Odometry's error in a fast turn moves a post by less.
-_PERSON_M = 0.7
+_PERSON_M, _LIKELY_PERSON_M = 0.7, 0.2
 _MARK_S, _SAME_SPOT_M = 0.29, 0.04
 _MAX_TRACKS = 48
 _REACH_M = 6.0
@@ -68,6 +68,11 @@ def track(
             after[count, SEEN_S] = after[count, MARKED_S] = now_s
             count += 1
     return after[:count]
+
+
+def believe_sooner(tracks: Array) -> None:
+    """Take a short walk for a person's: among clutter, few are in view for a long one."""
+    tracks[tracks[:, WALKED_M] >= _LIKELY_PERSON_M, WALKED_M] = _PERSON_M
 
 
 @kernel
