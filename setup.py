@@ -38,7 +38,7 @@ setup(
     extras_require={
         # Not required, since it would overwrite a Jetson's own onnxruntime-gpu.
         "learned": ["onnxruntime>=1.12"],
-        "sim": ["plotly>=5", "pybullet>=3.2.6"],
+        "sim": ["onnxruntime>=1.12; platform_machine != 'aarch64'", "plotly>=5", "pybullet>=3.2.6"],
         "train": [
             "gymnasium>=1.1",
             "onnx>=1.16",
