@@ -77,12 +77,15 @@ def _leaves(annotation: Any) -> Iterator[Any]:
 
 
 def _respell(key: str, value: Any, annotation: Any) -> Any:
-    """Match enumerated values in any letter case, and keep `true` from passing as 1."""
+    """Take enumerated values in any letter case and "1e3" as 1000, but not `true` as 1."""
     if isinstance(value, list):
         return [_respell(key, item, annotation) for item in value]
     if isinstance(value, str):
-        choices = (leaf for leaf in _leaves(annotation) if isinstance(leaf, str))
-        return next((word for word in choices if word.lower() == value.strip().lower()), value)
+        leaves, given = list(_leaves(annotation)), value.strip().lower()
+        if int in leaves and str not in leaves and _REAL.fullmatch(given):
+            return _scalar(given)
+        choices = (leaf for leaf in leaves if isinstance(leaf, str))
+        return next((word for word in choices if word.lower() == given), value)
     if isinstance(value, bool):
         leaves = list(_leaves(annotation))
         if bool not in leaves and (float in leaves or int in leaves):
@@ -102,6 +105,8 @@ def validate(model: type[M], data: Mapping[str, Any], source: str) -> M:
             cause = "is missing"
         elif first["type"] == "model_type":
             cause = f"should be `key: value` pairs (got {reprlib.repr(first['input'])})"
+        elif first["type"] == "path_type":
+            cause = f"should be a path; quote one that looks like {reprlib.repr(first['input'])}"
         elif first["type"] != "value_error":
             cause = f"{cause} (got {reprlib.repr(first['input'])})"
         raise refusal(source, f"{key.lstrip('.')}: {cause}" if key else cause) from None
@@ -136,7 +141,7 @@ def read_text(path: Path, what: str, max_bytes: int) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise refusal(path, f"the {what} file is not UTF-8 text") from None
+        raise refusal(path, f"the {what} file is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise refusal(path, f"the {what} file cannot be read: {error.strerror}") from None
 
@@ -178,8 +183,8 @@ class _Builder:
 
     def __init__(self, text: str) -> None:
         self._events: Iterator[Any] = yaml.parse(text, Loader=_PARSER)
-        self._anchors: dict[str, tuple[Any, int]] = {}
-        self._count = 0
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._count = self._characters = 0
 
     def documents(self) -> list[Any]:
         values = (self._value(e, 0) for e in self._events if isinstance(e, yaml.NodeEvent))
@@ -191,13 +196,13 @@ class _Builder:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise _problem(event, f"*{event.anchor} is not defined above")
-            value, size = self._anchors[event.anchor]
-            self._spend(event, size)
+            value, count, characters = self._anchors[event.anchor]
+            self._spend(event, count, characters)
             return value
         if event.tag not in _PLAIN_TAGS:
             raise _problem(event, f"the tag {event.tag} is not allowed")
-        count_before = self._count
-        self._spend(event, 1)
+        count, characters = self._count, self._characters
+        self._spend(event, 1, len(getattr(event, "value", "")))
         if isinstance(event, yaml.ScalarEvent):
             value = _scalar(event.value) if event.implicit[0] else event.value
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -205,7 +210,7 @@ class _Builder:
         else:
             value = self._mapping(depth + 1)
         if event.anchor:
-            self._anchors[event.anchor] = value, self._count - count_before
+            self._anchors[event.anchor] = value, self._count - count, self._characters - characters
         return value
 
     def _mapping(self, depth: int) -> dict[str, Any]:
@@ -214,6 +219,7 @@ class _Builder:
             if not isinstance(event, yaml.ScalarEvent):
                 raise _problem(event, "a key should be a word")
             key = event.value.strip().lower()
+            self._spend(event, 0, len(key))
             if key in mapping:
                 raise _problem(event, f"the key {reprlib.repr(key)} appears twice")
             mapping[key] = self._value(next(self._events), depth)
@@ -226,8 +232,11 @@ class _Builder:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             yield event
 
-    def _spend(self, event: Any, count: int) -> None:
+    def _spend(self, event: Any, count: int, characters: int) -> None:
         self._count += count
+        self._characters += characters
+        if self._characters > MAX_YAML_BYTES:
+            raise _problem(event, f"more than {MAX_YAML_BYTES:,} characters, with aliases expanded")
         if self._count > MAX_YAML_VALUES:
             raise _problem(event, f"more than {MAX_YAML_VALUES:,} values, with aliases expanded")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -108,7 +109,7 @@ class Robot(Model):
 def load_robot(name_or_path: str) -> Robot:
     """Load a shipped profile by name, or a user's YAML file."""
     profiles = {path.stem: path for path in sorted(shipped("config").glob("*.yaml"))}
-    path = profiles.get(name_or_path.lower(), Path(name_or_path).expanduser())
-    if not path.suffix and not path.exists():
+    path = profiles.get(name_or_path.lower(), Path(os.path.expanduser(name_or_path)))
+    if not path.suffix and not os.path.exists(path):
         raise InputError(f"unknown robot {name_or_path!r}; {suggest(name_or_path, list(profiles))}")
     return validate(Robot, read_yaml(path, "robot profile"), str(path))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import itertools
 import logging
+import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ def parameters_in(argv: Sequence[str], known: Collection[str]) -> dict[str, Any]
                 raise InputError(f"{flag} {word}: toponav has no node called {node!r}")
             found |= _settings({name: value.strip("'\"")}, known, f"{flag} {word}")
         elif flag == "--params-file":
-            found |= _from_file(Path(word).expanduser(), known)
+            found |= _from_file(Path(os.path.expanduser(word)), known)
     # `ros2 param dump` writes an empty string for a setting that has no value.
     return {name: value for name, value in found.items() if value != ""}
 

@@ -107,6 +107,7 @@ def test_origin_yaw_turns_the_grid_about_its_corner(load):
     ("picture", "changes", "cause"),
     [
         (None, {"image": "absent.pgm"}, "absent.pgm: the map image file does not exist"),
+        (None, {"image": "absent.pgm"}, ".yaml: image: "),
         (None, {"resolution": None}, "resolution: is missing"),
         (None, {"resolution": 0}, "resolution: should be greater"),
         (None, {"origin": [0, 0]}, r"origin\[2\]: is missing"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 from pydantic import ConfigDict, Field, model_validator
 
+from toponav.errors import InputError
 from toponav.files import Model, check_file, read_yaml, refusal, validate
 from toponav.geometry import Array, Pose, wrap
 
@@ -77,7 +79,7 @@ def load_map(path: Path) -> GridMap:
 def map_from_yaml(data: Mapping[str, Any], path: Path) -> GridMap:
     """Finish reading the map at `path`, whose YAML has been parsed into `data`."""
     header = validate(_Header, data, str(path))
-    grey, opaque = _read_image(path.parent / header.image, header.resolution)
+    grey, opaque = _image_of(header, path)
     free = _free_cells(grey, opaque, header, path)
     if not free.any():
         raise refusal(path, "the map has no free cell; check negate, mode and free_thresh")
@@ -88,7 +90,7 @@ def map_from_yaml(data: Mapping[str, Any], path: Path) -> GridMap:
 def load_occupied(path: Path, what: str) -> tuple[Array, float, Pose]:
     """Return a map's occupied cells, their size and their origin."""
     header = validate(_Header, read_yaml(path, what), str(path))
-    occupied = _occupied_cells(*_read_image(path.parent / header.image, header.resolution), header)
+    occupied = _occupied_cells(*_image_of(header, path), header)
     if not occupied.any():
         _log.warning("%s: the %s has no occupied cell; check negate and mode", path, what)
     return occupied[::-1], header.resolution, header.map_from_grid
@@ -120,6 +122,13 @@ def _free_cells(grey: Array, opaque: Array, header: _Header, path: Path) -> Arra
             count,
         )
     return np.asarray(free & ~unknown)
+
+
+def _image_of(header: _Header, path: Path) -> tuple[Array, Array]:
+    try:
+        return _read_image(path.parent / os.path.expanduser(header.image), header.resolution)
+    except InputError as error:
+        raise refusal(path, f"image: {error}") from None
 
 
 def _read_image(path: Path, resolution_m: float) -> tuple[Array, Array]:
