@@ -116,13 +116,16 @@ class Peer:
         """Best done early: a server cannot answer a client that it has yet to discover."""
         self._client = self._client or ActionClient(self.node, NavigateToPose, "navigate_to_pose")
 
-    def send_goal(self, x, y, yaw=0.0, frame="map", feedback=None):
+    def send_goal(self, *place, **options):
+        return self.result_of(self.offer_goal(*place, **options))
+
+    def offer_goal(self, x, y, yaw=0.0, frame="map", feedback=None):
         self.make_client()
         self.wait(self._client.server_is_ready)
         goal = NavigateToPose.Goal(pose=convert.to_map_pose(0.0, Pose(float(x), float(y), yaw)))
         goal.pose.header.frame_id = frame
         note = None if feedback is None else lambda message: feedback.append(message.feedback)
-        return self.result_of(self._client.send_goal_async(goal, feedback_callback=note))
+        return self._client.send_goal_async(goal, feedback_callback=note)
 
 
 class Base:

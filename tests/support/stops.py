@@ -19,7 +19,7 @@ from tests.support.worlds import room
 from toponav.experiments.scenario import prepare
 from toponav.geometry import Pose
 from toponav.messages import GuardState, Odometry, Scan
-from toponav.ros.port import latched
+from toponav.ros.port import latched, step_topic
 from toponav.ros.tables import from_cloud
 from toponav.settings import EvalSettings
 
@@ -79,6 +79,15 @@ class Drive:
         os.kill(
             self.process.pid if nodes == "supervisor" else children(self.process)[nodes], number
         )
+
+    def restart(self, nodes):
+        """Kill a process, and wait until another has taken its place and its node has stepped."""
+        old, name = children(self.process)[nodes], nodes.partition(",")[0]
+        os.kill(old, signal.SIGKILL)
+        self.peer.wait(lambda: children(self.process).get(nodes, old) != old)
+        self.pass_ticks(5)
+        beats = self.peer.listen(PointCloud2, step_topic(name), qos_profile_sensor_data)
+        self.peer.wait(lambda: beats)
 
     @contextlib.contextmanager
     def frozen(self, nodes):

@@ -9,9 +9,13 @@ from tests.support.stops import SENSOR_FAULTS, ZERO, Drive
 # isort: split
 from action_msgs.msg import GoalStatus
 from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Bool
 
+from toponav.messages import Location
+from toponav.ros.layout import RESPAWN_AFTER_S
 from toponav.ros.port import latched
+from toponav.ros.tables import from_cloud
 
 
 def test_each_sensor_fault_stops_it_by_name_until_it_is_over(peer, tmp_path):
@@ -105,6 +109,34 @@ def test_under_ros2_launch_too(peer, tmp_path, nodes, number):
     peer.finish(drive.process)
     drive.pass_ticks(10)
     assert drive.base.commands[-1] == ZERO
+
+
+def test_respawned_processes_keep_the_emergency_stop_and_drive_to_no_dead_goal(peer, tmp_path):
+    drive = Drive(peer, tmp_path, "--respawn", "--start=0,1,0").set_off()
+    drive.pass_ticks(round(20 * RESPAWN_AFTER_S))
+    button = drive.stop_button(10)
+    button.publish(Bool(data=True))
+    drive.await_zeros(10)
+    since = len(drive.base.commands)
+    drive.restart("guard")
+    peer.wait(lambda: drive.reason == "")
+    drive.await_zeros(20)
+    assert set(drive.base.commands[since:]) == {ZERO}
+    with drive.pressed(10):
+        peer.wait(lambda: "emergency stop" in drive.reason)
+    drive.await_motion()
+    drive.restart("sensing,controller")
+    drive.await_motion()
+    places = peer.listen(PointCloud2, "toponav/location", latched(1))
+    drive.restart("mapper,planner")
+    peer.wait(lambda: drive.reason == "idle")
+    places.clear()
+    location = from_cloud(Location, peer.wait(lambda: places)[-1])
+    assert location.frame == "map"
+    assert location.map_from_base.x == pytest.approx(drive.base.pose.x - 1, abs=0.2)
+    assert drive.base.commands[-1] == ZERO
+    status, _, said = peer.finish(drive.process, interrupt=True)
+    assert (status, said.count("starting it again")) == (0, 3)
 
 
 def test_a_flood_of_odometry_and_clock_starves_neither_commands_nor_a_cancel(peer, tmp_path):

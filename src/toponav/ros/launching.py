@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -47,18 +48,7 @@ def _start(context: Any, model: type[S], lay_out: Callable[[S], Layout]) -> list
     argv = ["--ros-args", "--params-file", values["params_file"]] if values["params_file"] else []
     settings, simulated = resolve(model, given, file, argv), model in (EvalSettings, ReplaySettings)
     layout = lay_out(settings)
-    environment = layout.full_environment()
-    actions = [
-        ExecuteProcess(
-            cmd=[TextSubstitution(text=word) for word in command],
-            name=name,
-            env=environment,
-            output="screen",
-            sigterm_timeout="15",
-            on_exit=None if name == RECORDER else Shutdown(reason=f"{name} ended"),
-        )
-        for name, command in layout.commands.items()
-    ]
+    actions = [_process(layout, name, command) for name, command in layout.commands.items()]
     at_hand = "DISPLAY" in os.environ and "rviz2" in get_packages_with_prefixes()
     if values["rviz"].lower() == "true" or (not values["rviz"] and simulated and at_hand):
         config = ["-d", str(shipped("config") / "toponav.rviz")]
@@ -72,7 +62,26 @@ def _start(context: Any, model: type[S], lay_out: Callable[[S], Layout]) -> list
                 remappings=[("/tf", "tf"), ("/tf_static", "tf_static")],
                 arguments=config,
                 parameters=clock,
-                env=environment,
+                env=layout.full_environment(),
             )
         )
     return actions
+
+
+def _process(layout: Layout, name: str, command: list[str]) -> Any:
+    started_s = time.monotonic()
+
+    def on_exit(_: Any, context: Any) -> Any:
+        again = layout.successor(name, time.monotonic() - started_s)
+        if again and not context.is_shutdown:
+            return _process(layout, name, again)
+        return Shutdown(reason=f"{name} ended")
+
+    return ExecuteProcess(
+        cmd=[TextSubstitution(text=word) for word in command],
+        name=name,
+        env=layout.full_environment(),
+        output="screen",
+        sigterm_timeout="15",
+        on_exit=None if name == RECORDER else on_exit,
+    )

@@ -31,6 +31,8 @@ Mode = Literal["robot", "sim", "stepped"]
 OWN_TF = ("--ros-args", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static")
 SIM_CMD_VEL = "sim/cmd_vel"
 RECORDER = "recorder"
+# One that ends sooner would do so again, and a mapper may not yet have saved where it is.
+RESPAWN_AFTER_S = 10.0
 # Mapping and planning never delay a command, and nothing else can take the guard down.
 GROUPS = {
     "drive": ("sensing", "controller"),
@@ -48,11 +50,16 @@ _ROUTES_OFF_THIS_HOST = (
 
 @dataclass
 class Layout:
-    """The run ends when any of the commands does, but for the recorder's."""
+    """The run ends when any of the commands does, but for the recorder's and those respawned."""
 
     commands: dict[str, list[str]]
     unset: tuple[str, ...] = ()
     environment: dict[str, str] = field(default_factory=dict)
+    respawns: dict[str, list[str]] = field(default_factory=dict)
+
+    def successor(self, name: str, lived_s: float) -> list[str] | None:
+        """Return the command to run in place of one that has ended, if any."""
+        return self.respawns.get(name) if lived_s >= RESPAWN_AFTER_S else None
 
     def full_environment(self) -> dict[str, str]:
         kept = {name: value for name, value in os.environ.items() if name not in self.unset}
@@ -64,6 +71,8 @@ def checked(settings: RobotSettings) -> RobotSettings:
     """Refuse bad files now, and fill in the memory folder."""
     load_robot(settings.robot)
     prior = load_prior(settings)
+    if settings.record and settings.respawn:
+        raise InputError("give either --record or --respawn: a bag holds one life of each node")
     if settings.record:
         check_place(settings.record)
     if settings.memory is None:
@@ -79,7 +88,11 @@ def checked(settings: RobotSettings) -> RobotSettings:
 
 
 def for_robot(settings: RobotSettings) -> Layout:
-    return _recorded(Layout(_stack(checked(settings), "robot")), settings)
+    settings = checked(settings)
+    layout = Layout(_stack(settings, "robot"))
+    if settings.respawn:  # by then the robot has left its start, and the memory knows better
+        layout.respawns = _stack(settings.model_copy(update={"start": None}), "robot")
+    return _recorded(layout, settings)
 
 
 def for_sim(settings: EvalSettings) -> Layout:

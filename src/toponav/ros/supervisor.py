@@ -21,20 +21,29 @@ def supervise(layout: Layout, ros_args: Sequence[str] = ()) -> int:
 
 
 def _run(layout: Layout, ros_args: Sequence[str], asked: list[int]) -> int:
-    environment = layout.full_environment()
-    # Their own sessions keep a terminal's Ctrl-C from reaching one that is still importing.
-    processes = {
-        name: subprocess.Popen([*command, *ros_args], env=environment, start_new_session=True)
-        for name, command in layout.commands.items()
-    }
-    needed = {name: process for name, process in processes.items() if name != RECORDER}
-    recorder = processes.get(RECORDER)
-    while not asked and all(process.poll() is None for process in needed.values()):
-        if recorder and recorder.poll() is not None:
-            print("toponav: the recorder has died; the run goes on without it", file=sys.stderr)
-            recorder = None
+    environment, started_s = layout.full_environment(), {}
+
+    def start(name: str, command: list[str]) -> subprocess.Popen[bytes]:
+        started_s[name] = time.monotonic()
+        # Their own sessions keep a terminal's Ctrl-C from reaching one that is still importing.
+        return subprocess.Popen([*command, *ros_args], env=environment, start_new_session=True)
+
+    processes = {name: start(name, command) for name, command in layout.commands.items()}
+    ended: list[str] = []
+    while not (asked or ended):
         time.sleep(0.05)
-    ended = [name for name, process in needed.items() if process.poll() is not None]
+        for name in [name for name, process in processes.items() if process.poll() is not None]:
+            if name == RECORDER:
+                del processes[name]
+                if not (asked or ended):
+                    _say("the recorder has died; the run goes on without it")
+            elif not asked and (
+                again := layout.successor(name, time.monotonic() - started_s[name])
+            ):
+                _say(f"the {name} process has ended; starting it again")
+                processes[name] = start(name, again)
+            else:
+                ended.append(name)
     for process in processes.values():
         process.terminate()
         process.send_signal(signal.SIGCONT)
@@ -47,5 +56,9 @@ def _run(layout: Layout, ros_args: Sequence[str], asked: list[int]) -> int:
         return max(next(iter(processes.values())).wait(), 0)
     status = processes[ended[0]].returncode
     if status < 0:
-        print(f"toponav: the {ended[0]} process died of signal {-status}", file=sys.stderr)
+        _say(f"the {ended[0]} process died of signal {-status}")
     return status if status >= 0 else 1
+
+
+def _say(news: str) -> None:
+    print(f"toponav: {news}", file=sys.stderr)

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import math
+
+import numpy as np
+
 from toponav import messages as m
 from toponav.planning.planner import Planner
 from toponav.planning.trip import Tour
@@ -28,6 +32,8 @@ class PlannerNode(StageNode):
         self._facade = Facade(self, self.stage)
         self._map = MapPublisher(self, self.stage)
         self.every(1.0, self._refresh)
+        if self.settings.respawn:  # the controller may hold a route to a goal that died with us
+            self.port.send(m.Route(0.0, 0, np.empty((0, 2)), False, math.nan))
 
     def step(self, now_s: float) -> None:
         super().step(now_s)
