@@ -1,4 +1,4 @@
-"""Processor time and memory of `toponav robot`, all its processes together. Linux only.
+"""Processor time, memory and latency of `toponav robot`, all its processes together. Linux only.
 
 python -m benchmarks.robot_load [--world warehouse] [--seconds 120] [--record]
 """
@@ -10,10 +10,13 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
 from tests.support.ros import Base, Peer, children, repeated
 from toponav.bags.reader import Bag
 from toponav.experiments.scenario import prepare
 from toponav.geometry import Pose
+from toponav.messages import Scan
 from toponav.settings import EvalSettings
 
 
@@ -60,7 +63,13 @@ def main():
         if arguments.record:
             pids["recorder"] = pids.pop(str(bag))
         before_s, started_s = {name: cpu_s(pid) for name, pid in pids.items()}, time.monotonic()
-        sent = len(base.commands)
+        sent, scanned_s = len(base.commands), []
+
+        def note_scans(readings):
+            scanned_s.extend(time.monotonic() for r in readings if isinstance(r, Scan))
+            return readings
+
+        base.tamper = note_scans
         while (elapsed_s := time.monotonic() - started_s) < arguments.seconds:
             until_s = time.monotonic() + 1
             peer.wait(lambda: time.monotonic() > until_s)  # noqa: B023
@@ -77,6 +86,10 @@ def main():
     print("| Process | % of a core | PSS, MB |\n|---|---|---|")
     for name, (percent, megabytes) in rows.items():
         print(f"| {name} | {percent:.1f} | {megabytes:.0f} |")
+    heard_s, scanned_s = np.array(base.heard_s), scanned_s[:-20]
+    waits_ms = 1e3 * (heard_s[np.searchsorted(heard_s, scanned_s)] - scanned_s)
+    middle, high, most = np.percentile(waits_ms, (50, 99, 100))
+    print(f"Scan to command, ms: median {middle:.1f}, 99th percentile {high:.1f}, most {most:.1f}")
     rate_hz = (len(base.commands) - sent) / elapsed_s
     print(
         f"Moving {ready_s:.1f} s after start; {rate_hz:.1f} commands a second; "
