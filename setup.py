@@ -46,6 +46,8 @@ setup(
             "plotly>=5",
             "pybullet>=3.2.6",
             "safetensors>=0.4",
+            "sb3-contrib>=2.6",
+            "stable-baselines3>=2.6",
             "tensorboardX>=2.6",
             "torch>=2.4",
         ],

@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from toponav.control.controller import Controller
+from toponav.control.follower import Follower
 from toponav.control.guard import Guard
 from toponav.control.learned import Learned
-from toponav.control.policy_file import load_policy
+from toponav.control.policy_file import follower_weights, load_policy
 from toponav.mapping.map_file import GridMap
 from toponav.mapping.mapper import Mapper
 from toponav.messages import Message, Stage
@@ -29,7 +30,9 @@ def build_stage(name: str, body: Body, settings: Settings, prior: GridMap | None
         case "controller":
             if settings.controller == "follower":
                 return Controller(body)
-            return Controller(body, Learned(body, load_policy(settings.controller, body)))
+            network = load_policy(settings.controller, body)
+            weights = follower_weights(network)
+            return Controller(body, Follower(body, weights) if weights else Learned(body, network))
         case _:
             return Guard(body, settings)
 

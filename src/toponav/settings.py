@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from toponav.errors import InputError
 from toponav.files import Model, read_yaml, suggest, validate
@@ -176,9 +176,27 @@ class ReplaySettings(Settings):
     loop: bool = Field(False, description="Live: start again at the end, until stopped.")
 
 
+def _only_for(settings: Model, names: Sequence[str], owner: str) -> None:
+    """Refuse settings that would have no effect."""
+    usual = type(settings)()
+    for name in names:
+        if getattr(settings, name) != getattr(usual, name):
+            raise ValueError(f"--{name.replace('_', '-')} is only for {owner}")
+
+
+MethodName = Literal[
+    "dqn", "a2c", "trpo", "ddpg",
+    "hexagon-q", "continuous-q", "lazy-q", "modular-q", "linear-q", "fourier-q",
+    "evolution", "genetic", "novelty",
+]  # fmt: skip
+METHODS: tuple[MethodName, ...] = get_args(MethodName)
+BASELINES = ("a2c", "trpo", "ddpg")  # which need Stable-Baselines3
+
+
 class TrainSettings(Model):
     """A run that trains a policy."""
 
+    method: MethodName = Field("dqn", description=f"How to learn: {', '.join(METHODS)}.")
     minutes: float = Field(
         10.0, gt=0, le=10_000, description="Processor time to train for, resumed runs included."
     )
@@ -200,6 +218,14 @@ class TrainSettings(Model):
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="auto, cpu or cuda.")
     courses: int = Field(200, ge=1, le=10_000, description="Unseen courses to judge a policy on.")
     out: UserPath = Field(Path("out/train"), description="Folder for the policy and the report.")
+
+    @model_validator(mode="after")
+    def _fits_the_method(self) -> TrainSettings:
+        if self.method != "dqn":
+            harmless = {"initial": "scratch", "device": "cpu"}
+            names = [name for name, value in harmless.items() if getattr(self, name) != value]
+            _only_for(self, ["parts", *names], "--method dqn")
+        return self
 
 
 def _one_goal(value: Any) -> Any:
@@ -231,9 +257,15 @@ class RouteSettings(Model):
     )
 
 
+ROUTES_ONLY = ("world", "start", "goal", "prior", "trips", "explore", "learning_rate", "epsilon")
+
+
 class CompareSettings(RouteSettings):
     """Learners side by side."""
 
+    task: Literal["route", "control"] = Field(
+        "route", description="route, on the world's map, or control, on generated courses."
+    )
     learners: Annotated[tuple[str, ...], BeforeValidator(_names)] = Field(
         (), description="Names, joined by commas. Default: all, yours included."
     )
@@ -244,8 +276,18 @@ class CompareSettings(RouteSettings):
     )
     learning_rate: float = Field(0.5, gt=0, le=1, description="The tabular learners' step size.")
     epsilon: float = Field(0.1, ge=0, le=1, description="Share of random moves, for `epsilon`.")
+    minutes: float = Field(
+        0.5, gt=0, le=600, description="Control: processor time for each learner and seed."
+    )
+    courses: int = Field(100, ge=2, le=10_000, description="Control: unseen courses to judge on.")
     jobs: int | None = Field(None, ge=1, description="Most processes. Default: one for each core.")
     out: UserPath | None = Field(None, description="Folder for the summary and the report.")
+
+    @model_validator(mode="after")
+    def _fits_the_task(self) -> CompareSettings:
+        if self.task == "control":
+            _only_for(self, ROUTES_ONLY, "--task route")
+        return self
 
 
 S = TypeVar("S", bound=Model)

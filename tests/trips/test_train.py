@@ -22,6 +22,7 @@ torch = pytest.importorskip("torch")
 from toponav.experiments import train as training  # noqa: E402
 from toponav.experiments.export import export, read_weights  # noqa: E402
 from toponav.experiments.judge import judge  # noqa: E402
+from toponav.experiments.motor import deep  # noqa: E402
 from toponav.experiments.trainer import LAYOUT, Trainer  # noqa: E402
 from toponav.learning.network import QNetwork  # noqa: E402
 
@@ -79,7 +80,7 @@ def test_fault_28_a_policy_that_circles_freezes_or_gives_nan_is_not_promoted(
     tmp_path, monkeypatch, values, before
 ):
     write_policy(tmp_path / "bad.onnx", values)
-    monkeypatch.setattr(training, "export", lambda *_: (tmp_path / "bad.onnx").read_bytes())
+    monkeypatch.setattr(deep, "export", lambda *_: (tmp_path / "bad.onnx").read_bytes())
     policy = tmp_path / "policy.onnx"
     if before is None:
         assert train(tmp_path) == 1

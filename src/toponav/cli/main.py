@@ -15,6 +15,7 @@ import typer
 from toponav.cli.options import with_settings
 from toponav.errors import InputError
 from toponav.settings import (
+    BASELINES,
     CompareSettings,
     EvalSettings,
     ReplaySettings,
@@ -114,8 +115,7 @@ def show(
 
 def train(settings: TrainSettings) -> int:
     """Train a controller in PyBullet, and write policy.onnx. Run it again to resume."""
-    needed = "torch gymnasium onnx onnxruntime safetensors tensorboardX pybullet plotly"
-    _require("training", tuple(needed.split()), "train")
+    _require_training((settings.method,))
 
     from toponav.experiments.train import train
 
@@ -123,12 +123,20 @@ def train(settings: TrainSettings) -> int:
 
 
 def compare(settings: CompareSettings) -> int:
-    """Run learners side by side on one start and goal, on the world's topological map."""
+    """Run learners side by side: on a route of the world's topological map, or at driving."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if settings.task == "control":
+        _require_training(settings.learners or BASELINES)
+
+        from toponav.experiments.compare_control import compare_control
+
+        return compare_control(settings)
+    if given := sorted(settings.model_fields_set & {"minutes", "courses"}):
+        raise InputError(f"--{given[0]} is only for --task control")
     _require("comparing", ("gymnasium", "plotly") if settings.out else ("gymnasium",), "train")
 
     from toponav.experiments.compare import compare
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     return compare(settings)
 
 
@@ -151,6 +159,12 @@ app.command("doctor")(with_settings(RobotSettings, doctor))
 
 def _require_simulator(settings: EvalSettings) -> None:
     _require("simulating", ("pybullet", "plotly") if settings.out else ("pybullet",))
+
+
+def _require_training(methods: tuple[str, ...]) -> None:
+    needed = "torch gymnasium onnx onnxruntime safetensors tensorboardX pybullet plotly"
+    needed += " stable_baselines3 sb3_contrib" * any(name in BASELINES for name in methods)
+    _require("training", tuple(needed.split()), "train")
 
 
 def _require(purpose: str, needed: tuple[str, ...], extra: str = "sim") -> None:

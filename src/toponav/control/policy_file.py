@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Json
 
 from toponav.control import backends, movers
 from toponav.control.arcs import ARCS
+from toponav.control.follower import HAND_SET, LATITUDE, Weights
 from toponav.control.local_path import local_path
 from toponav.control.observation import DECISION_PERIOD_S, SIZE, VERSION, observe
 from toponav.files import Model, check_file, refusal, validate
@@ -32,6 +33,7 @@ class _Version(Model):
 class _Metadata(_Version):
     decision_period_s: float
     limits: Json[dict[str, tuple[float, float]]]  # of the bodies that it was trained on
+    follower: Json[Weights] | None = None  # with these, the follower steers and the graph is idle
 
 
 def policy_path(controller: str) -> Path:
@@ -47,6 +49,12 @@ def check_policy(controller: str, body: Body) -> None:
 def load_policy(controller: str, body: Body) -> backends.Network:
     """Return the network for `learned` or a path, with all that it needs compiled."""
     return backends.fastest(*_open(controller, body), sample_observation(body))
+
+
+def follower_weights(network: backends.Network) -> Weights | None:
+    """Return the weights in a file from policy search."""
+    metadata = network.session.get_modelmeta().custom_metadata_map
+    return validate(_Metadata, metadata, "the policy").follower
 
 
 def sample_observation(body: Body) -> Array:
@@ -92,6 +100,9 @@ def _check_metadata(path: Path, given: dict[str, str], body: Body) -> None:
     if not math.isclose(metadata.decision_period_s, DECISION_PERIOD_S):
         periods = f"{metadata.decision_period_s:g} s, and this toponav every {DECISION_PERIOD_S} s"
         raise refusal(path, f"the policy decides every {periods}; {_RETRAIN}")
+    for name, value, usual in zip(Weights._fields, metadata.follower or (), HAND_SET, strict=False):
+        if not (low := usual / LATITUDE) <= value <= (high := usual * LATITUDE):
+            raise refusal(path, f"the follower's {name} should be from {low:g} to {high:g}")
     for name, (low, high) in metadata.limits.items():
         if name not in Body._fields:
             raise refusal(source, f"limits: a robot has no {name[:40]!r}")

@@ -9,8 +9,8 @@ import safetensors.torch
 
 from toponav.control.observation import VERSION
 from toponav.experiments.judge import Verdict
+from toponav.experiments.motor.method import Method
 from toponav.files import Model, check_file, refusal
-from toponav.learning.dqn import DQN
 from toponav.report.output import replace_file
 
 _MAX_BYTES = 50_000_000
@@ -37,18 +37,19 @@ class Progress(Model):
     history: list[Judged] = pydantic.Field(default_factory=list)
 
 
-def save(path: Path, learner: DQN, progress: Progress) -> None:
+def save(path: Path, learner: Method, progress: Progress) -> None:
     metadata = {"progress": progress.model_dump_json()}
     replace_file(path, safetensors.torch.save(learner.state(), metadata))
 
 
-def restore(path: Path, learner: DQN, recipe: dict[str, str]) -> Progress:
+def restore(path: Path, learner: Method, recipe: dict[str, str]) -> Progress:
     check_file(path, "checkpoint", _MAX_BYTES)
     try:
         with safetensors.safe_open(path, "pt") as file:
             progress = Progress.model_validate_json((file.metadata() or {})["progress"])
         if progress.observation_version != VERSION:
             raise refusal(path, f"the checkpoint is of another observation version; {_AFRESH}")
+        progress.recipe.setdefault("method", "dqn")  # older checkpoints name none
         for name, value in recipe.items():
             if progress.recipe.get(name) != value:
                 raise refusal(path, f"this run was begun with another --{name}; {_AFRESH}")

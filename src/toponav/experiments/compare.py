@@ -11,16 +11,19 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
+from typing import Any, TypeVar
 
 from toponav.errors import InputError
 from toponav.experiments import route_learners
-from toponav.report.comparison import Comparison, Run, heading, line, prepare_out, write
+from toponav.report.comparison import Comparison, heading, line, write
+from toponav.report.side_by_side import prepare_out
 from toponav.settings import CompareSettings
 from toponav.sim.route_environment import route_env
 
-Job = Callable[[str, int], Run]  # takes a learner's name and a seed's number
+R = TypeVar("R")
+Job = Callable[[str, int], R]  # takes a learner's name and a seed's number
 _MOST_TRIPS = 100_000
-_job: list[Job] = []  # in a worker
+_job: list[Job[Any]] = []  # in a worker
 
 
 def compare(settings: CompareSettings) -> int:
@@ -33,7 +36,7 @@ def compare(settings: CompareSettings) -> int:
         prepare_out(settings.out)
     start, goal = env.roads.xy[[env.start, env.goal]].round(3).tolist()
     families = {name: route_learners.family(name) for name in names}
-    given = settings.model_dump(mode="json")
+    given = settings.model_dump(mode="json", exclude={"minutes", "courses"})
     result = Comparison(given, start, goal, len(env.roads.xy), env.optimum_s, families, {})
     print(heading(result), flush=True)
     job = partial(route_learners.run, env=env, settings=settings)
@@ -51,8 +54,8 @@ def compare(settings: CompareSettings) -> int:
 
 
 def in_parallel(
-    job: Job, names: Sequence[str], seeds: int, jobs: int | None, first: Sequence[str] = ()
-) -> Iterator[tuple[str, list[Run]]]:
+    job: Job[R], names: Sequence[str], seeds: int, jobs: int | None, first: Sequence[str] = ()
+) -> Iterator[tuple[str, list[R]]]:
     """Yield each learner's runs, in order. One seed of each of `first` goes ahead of the rest."""
     workers = min(jobs or math.inf, len(os.sched_getaffinity(0)), len(names) * seeds)
     others = set(multiprocessing.active_children())
@@ -68,7 +71,7 @@ def in_parallel(
         pool.shutdown()
 
 
-def _start_worker(job: Job) -> None:
+def _start_worker(job: Job[Any]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     _job.append(job)
@@ -81,5 +84,5 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _work(name: str, seed: int) -> Run:
+def _work(name: str, seed: int) -> Any:
     return _job[0](name, seed)

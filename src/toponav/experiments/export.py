@@ -1,4 +1,4 @@
-"""A Q-network as an ONNX policy, and its weights back from one."""
+"""What was learned as an ONNX policy, and a Q-network's weights back from one."""
 
 from __future__ import annotations
 
@@ -9,14 +9,18 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnx.parser
 import torch
 from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 
+from toponav.control.arcs import ARCS
 from toponav.control.backends import INPUT, OUTPUT
-from toponav.control.observation import DECISION_PERIOD_S, VERSION
+from toponav.control.follower import Weights
+from toponav.control.observation import DECISION_PERIOD_S, SIZE, VERSION
 from toponav.control.policy_file import MAX_POLICY_BYTES
 from toponav.files import check_file, refusal
+from toponav.geometry import Array
 from toponav.learning.network import QNetwork
 from toponav.sim.variety import Limits
 
@@ -54,11 +58,40 @@ def export(network: QNetwork, limits: Limits, training: Mapping[str, Any]) -> by
         node("ReduceMean", nodes[-1].output, ["means"], axes=[1]),
         node("Transpose", ["means"], [OUTPUT]),
     ]
+    return _model(nodes, weights, limits, training)
+
+
+def from_text(
+    text: str,
+    constants: Mapping[str, Array],
+    limits: Limits,
+    training: Mapping[str, Any],
+    **more: str,
+) -> bytes:
+    """Return a policy from nodes in ONNX's own syntax, which lead from observation to values."""
+    nodes = onnx.parser.parse_graph(f"policy () => () {{ {text} }}").node
+    single = {k: v.astype(np.float32) if v.dtype.kind == "f" else v for k, v in constants.items()}
+    return _model(list(nodes), single, limits, training, **more)
+
+
+def of_follower(weights: Weights, limits: Limits, training: Mapping[str, Any]) -> bytes:
+    """Return a file that is checked, recorded and loaded as any policy is, but values no arc."""
+    text, follower = "values = Identity (zeros)", json.dumps(weights._asdict())
+    return from_text(text, {"zeros": np.zeros((1, ARCS))}, limits, training, follower=follower)
+
+
+def _model(
+    nodes: list[onnx.NodeProto],
+    weights: Mapping[str, Array],
+    limits: Limits,
+    training: Mapping[str, Any],
+    **more: str,
+) -> bytes:
     graph = helper.make_graph(
         nodes,
         "toponav policy",
-        [helper.make_tensor_value_info(INPUT, onnx.TensorProto.FLOAT, [1, layout.size])],
-        [helper.make_tensor_value_info(OUTPUT, onnx.TensorProto.FLOAT, [1, layout.actions])],
+        [helper.make_tensor_value_info(INPUT, onnx.TensorProto.FLOAT, [1, SIZE])],
+        [helper.make_tensor_value_info(OUTPUT, onnx.TensorProto.FLOAT, [1, ARCS])],
         [numpy_helper.from_array(value, name) for name, value in weights.items()],
     )
     opsets = [helper.make_opsetid("", _OPSET)]
@@ -69,7 +102,7 @@ def export(network: QNetwork, limits: Limits, training: Mapping[str, Any]) -> by
         "limits": json.dumps(limits),
         "training": json.dumps(training),
     }
-    helper.set_model_props(model, metadata)
+    helper.set_model_props(model, metadata | more)
     return bytes(model.SerializeToString())
 
 

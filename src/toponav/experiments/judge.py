@@ -9,13 +9,18 @@ from collections.abc import Callable
 import numpy as np
 
 from toponav.control.arcs import STOP
+from toponav.control.backends import Network
+from toponav.control.follower import Weights
 from toponav.control.observation import allowed
+from toponav.control.policy_file import follower_weights
 from toponav.files import Model
 from toponav.geometry import Array
 from toponav.sim.environment import DriveEnv
 
 SEED = 2**64  # beyond every seed of training
 _LEAST_ARRIVED = 0.6
+
+Driver = Callable[[Array], Array] | Weights  # arcs' values from an observation, or the follower
 
 
 class Verdict(Model):
@@ -34,27 +39,42 @@ class Verdict(Model):
         )
 
 
+def best_allowed(observations: Array, values: Array) -> Array:
+    arcs: Array = np.where(allowed(observations), values, -math.inf).argmax(-1)
+    return arcs
+
+
+def driver_of(network: Network) -> Driver:
+    return follower_weights(network) or network.values
+
+
 def judge(
-    values: Callable[[Array], Array],
-    robot: str | None,
-    courses: int,
-    seed: int = SEED,
-    kind: str | None = None,
+    driver: Driver, robot: str | None, courses: int, seed: int = SEED, kind: str | None = None
 ) -> Verdict:
-    """Drive the best allowed arc by `values`, which takes an observation, with no follower."""
+    return verdict_on(drive(driver, robot, courses, seed, kind))
+
+
+def verdict_on(driven: dict[str, Array]) -> Verdict:
+    return Verdict(**{name: float(driven[name].mean()) for name in Verdict.model_fields})
+
+
+def drive(
+    driver: Driver, robot: str | None, courses: int, seed: int = SEED, kind: str | None = None
+) -> dict[str, Array]:
+    """Return each course's figures. Nothing takes over from a driver that is stuck."""
     rows = []
     with contextlib.closing(DriveEnv(robot, kind)) as env:
         for course in range(courses):
             observation, info = env.reset(seed=None if course else seed)
             total = 0.0
             while "arrived" not in info:
-                worth = values(observation)
-                arc = int(np.where(allowed(observation), worth, -math.inf).argmax())
-                observation, reward, _, _, info = env.step(
-                    arc if math.isfinite(worth.sum()) else STOP
-                )
+                if isinstance(driver, Weights):
+                    arc = env.vector.follow(driver)[0]
+                else:
+                    worth = driver(observation)
+                    sound = math.isfinite(worth.sum())
+                    arc = int(best_allowed(observation, worth)) if sound else STOP
+                observation, reward, _, _, info = env.step(arc)
                 total += reward
             rows.append({**info, "reward": total})
-    return Verdict(
-        **{name: float(np.mean([r[name] for r in rows])) for name in Verdict.model_fields}
-    )
+    return {name: np.array([r[name] for r in rows]) for name in (*Verdict.model_fields, "time_s")}

@@ -19,12 +19,11 @@ from toponav.control.backends import Network
 from toponav.control.policy_file import load_policy, policy_path
 from toponav.experiments import checkpoint
 from toponav.experiments.checkpoint import Judged, Progress
-from toponav.experiments.export import export, read_weights
-from toponav.experiments.judge import Verdict, judge
-from toponav.experiments.trainer import LAYOUT, ROBOTS, Trainer
+from toponav.experiments.export import read_weights
+from toponav.experiments.judge import Verdict, driver_of, judge
+from toponav.experiments.motor.deep import Deep
+from toponav.experiments.motor.methods import make
 from toponav.files import refusal
-from toponav.learning.device import choose_device
-from toponav.learning.dqn import DQN, Config
 from toponav.report.curves import render_curves
 from toponav.report.output import REPORT_NAME, prepare_folder, replace_file, writing
 from toponav.robot import load_robot
@@ -55,10 +54,11 @@ class _Run:
         self._settings, out = settings, settings.out
         started_s = time.process_time()
         robot = load_robot(settings.robot) if settings.robot else None
-        self._limits, device = limits_for(robot), choose_device(settings.device)
-        self._learner = DQN(LAYOUT, Config(settings.parts), ROBOTS, settings.seed, device)
-        self._initial = settings.initial or ("learned" if robot else "scratch")
+        self._limits, self._method = limits_for(robot), make(settings)
+        deep = self._method if isinstance(self._method, Deep) else None
+        self._initial = settings.initial or ("learned" if robot and deep else "scratch")
         recipe = {
+            "method": settings.method,
             "robot": robot.model_dump_json() if robot else "",
             "parts": ",".join(settings.parts),
             "seed": str(settings.seed),
@@ -66,15 +66,16 @@ class _Run:
         }
         self._progress = Progress(recipe=recipe)
         resumes = (out / CHECKPOINT_NAME).exists()
-        if self._initial != "scratch" and not resumes:
-            self._learner.start_from(read_weights(policy_path(self._initial), self._learner.online))
+        if deep and self._initial != "scratch" and not resumes:
+            deep.learner.start_from(read_weights(policy_path(self._initial), deep.learner.online))
             self._progress.level = 1.0
         prepare_folder(out, (POLICY_NAME, CHECKPOINT_NAME, REPORT_NAME))
         held.enter_context(_alone_in(out))
         if resumes:
-            self._progress = checkpoint.restore(out / CHECKPOINT_NAME, self._learner, recipe)
+            self._progress = checkpoint.restore(out / CHECKPOINT_NAME, self._method, recipe)
         progress = self._progress
         self._started_s = started_s - 60 * progress.minutes
+        device = deep.device if deep else "cpu"
         print(f"{'Resuming' if resumes else 'Training'} in {out}, on {device}", flush=True)
         self._best: Verdict | None = None
         if (out / POLICY_NAME).exists():
@@ -87,8 +88,8 @@ class _Run:
             )
         self._events = held.enter_context(events)
         seed = settings.seed + (progress.steps << 32)  # a resumed run gets new courses
-        self._trainer = Trainer(self._learner, settings.robot, progress.level, seed)
-        held.callback(self._trainer.env.close)
+        self._method.start(progress.level, seed)
+        held.callback(self._method.close)
         if self._initial != "scratch" and not resumes:
             self._review()  # so that fine-tuning never hands out worse than it began with
 
@@ -100,15 +101,16 @@ class _Run:
         return progress.minutes / settings.minutes
 
     def step(self) -> None:
-        self._trainer.step()
-        self._progress.steps += ROBOTS
-        self._progress.level, steps = self._trainer.env.level, self._progress.steps
-        if steps % _LOGGED_EVERY == 0:
-            for name, value in self._trainer.means().items():
+        before = self._progress.steps
+        self._progress.steps += self._method.step()
+        self._progress.level, steps = self._method.level, self._progress.steps
+        if steps % _LOGGED_EVERY < steps - before:
+            for name, value in self._method.means().items():
                 self._events.add_scalar(f"exploring/{name}", value, steps)
-        if steps % _JUDGED_EVERY == 0 or steps in (_FIRST_JUDGED * 4**k for k in range(4)):
+        early = any(before < _FIRST_JUDGED * 4**k <= steps for k in range(4))
+        if early or steps % _JUDGED_EVERY < steps - before:
             self._review()
-        elif steps % _SAVED_EVERY == 0:
+        elif steps % _SAVED_EVERY < steps - before:
             self._save()
 
     def finish(self, interrupted: bool) -> int:
@@ -126,14 +128,14 @@ class _Run:
         return 0
 
     def _judge(self, network: Network) -> Verdict:
-        return judge(network.values, self._settings.robot, self._settings.courses)
+        return judge(driver_of(network), self._settings.robot, self._settings.courses)
 
     def _review(self) -> None:
         """Judge the policy as it would be shipped, and keep it if it is the best so far."""
         settings, progress = self._settings, self._progress
         robot = settings.robot and Path(settings.robot).name
         made = {**progress.recipe, "robot": robot, "steps": progress.steps}
-        model = export(self._learner.average, self._limits, made)
+        model = self._method.policy(self._limits, made)
         verdict = self._judge(Network(model))
         if promoted := verdict.beats(self._best):
             replace_file(settings.out / POLICY_NAME, model)
@@ -148,7 +150,7 @@ class _Run:
 
     def _save(self) -> None:
         settings, history = self._settings, [j.model_dump() for j in self._progress.history]
-        checkpoint.save(settings.out / CHECKPOINT_NAME, self._learner, self._progress)
+        checkpoint.save(settings.out / CHECKPOINT_NAME, self._method, self._progress)
         page = render_curves(history, settings.model_dump(mode="json"))
         replace_file(settings.out / REPORT_NAME, page)
         self._events.flush()

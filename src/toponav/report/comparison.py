@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import math
-from html import escape
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from toponav.geometry import Array
-from toponav.report import document
-from toponav.report.output import REPORT_NAME, prepare_folder, replace_file
-from toponav.report.plots import COLOURS, Drawn, Figure, chart_figure, trace
+from toponav.report import document, side_by_side
+from toponav.report.plots import Drawn, Figure, chart_figure
 
-_SUMMARY = "summary.json"
 _TITLES = ("First", "Last tenth", "Final", "Driving, h", "Compute, s", "Timeouts")
 _LEGEND = """First, last tenth and final are trip times over the optimum. The final trip is one
 more, without exploring. Each is the median over seeds, and timeouts are their sum."""
@@ -61,21 +57,11 @@ def cells(runs: list[Run], optimum_s: float) -> list[str]:
 def heading(result: Comparison) -> str:
     ends = "From ({:g}, {:g}) to ({:g}, {:g})".format(*result.start, *result.goal)
     task = f"{ends} on {result.nodes:,} nodes, the best route takes {result.optimum_s:.1f} s."
-    return f"{task}\n{_LEGEND}\n\n{_columns('', _TITLES)}"
+    return f"{task}\n{_LEGEND}\n\n{side_by_side.columns('', _TITLES, _TITLES)}"
 
 
 def line(result: Comparison, name: str) -> str:
-    return _columns(name, cells(result.learners[name], result.optimum_s))
-
-
-def _columns(name: str, texts: Any) -> str:
-    return f"{name:21}" + "".join(
-        f"{t:>{max(len(w), 6) + 2}}" for t, w in zip(texts, _TITLES, strict=True)
-    )
-
-
-def prepare_out(out: Path) -> None:
-    prepare_folder(out, (_SUMMARY, REPORT_NAME))
+    return side_by_side.columns(name, cells(result.learners[name], result.optimum_s), _TITLES)
 
 
 def write(result: Comparison, out: Path) -> Path:
@@ -94,17 +80,14 @@ def write(result: Comparison, out: Path) -> Path:
     }
     summary = {**result._asdict(), "seed": result.settings["seed"], "learners": learners}
     del summary["families"]
-    replace_file(out / _SUMMARY, json.dumps(summary, indent=2, allow_nan=False) + "\n")
-    replace_file(out / REPORT_NAME, _page(result))
-    return out / REPORT_NAME
+    side_by_side.write_summary(out, summary)
+    return _write_page(result, out)
 
 
-def _page(result: Comparison) -> str:
-    settings, figures, curves, bars = result.settings, {}, [], []
-    for index, family in enumerate(dict.fromkeys(result.families[n] for n in result.learners)):
-        figures[f"curves{index}"] = _curves(result, family)
-        hint = "The median over seeds, and their range."
-        curves.append(document.section(family, hint, document.chart(f"curves{index}", "Curves")))
+def _write_page(result: Comparison, out: Path) -> Path:
+    settings, hint = result.settings, "The median over seeds, and their range."
+    families = dict.fromkeys(result.families[name] for name in result.learners)
+    charts = {f"curves{i}": (f, hint, _curves(result, f)) for i, f in enumerate(families)}
     for column, title, hint, unit in (
         (3, "Driving time", "For all the trips.", "Hours"),
         (4, "Compute time", "The planners run a step at a time from Python.", "Processor ms"),
@@ -115,27 +98,17 @@ def _page(result: Comparison) -> str:
             "Over the optimum",
         ),
     ):
-        figures[key := title.split()[0].lower()] = _spreads(result, column, unit)
-        bars.append(document.section(title, hint, document.chart(key, title)))
-    rows = (
-        f"<tr><td>{'</td><td>'.join((escape(name), *cells(runs, result.optimum_s)))}</td></tr>"
-        for name, runs in result.learners.items()
-    )
-    given = (f"<tr><th>{k}</th><td>{escape(str(v))}</td></tr>" for k, v in settings.items())
+        factor = 1000 if unit.endswith(" ms") else 1
+        values = {
+            name: factor * measures(runs, result.optimum_s)[:, column]
+            for name, runs in result.learners.items()
+        }
+        charts[title.split()[0].lower()] = (title, hint, side_by_side.dots(values, unit, **_LOG))
     totals = {"Best route": f"{result.optimum_s:.1f} s", "Nodes": f"{result.nodes:,}"}
     totals |= {name.capitalize(): str(settings[name]) for name in ("trips", "seeds", "prior")}
-    body = (
-        document.totals(totals),
-        document.section(
-            "Results", _LEGEND, document.table(("Learner", *_TITLES), rows, 'class="figures"')
-        ),
-        document.side_by_side(curves + bars),
-        document.section(
-            "Settings", "", document.table(("Setting", "Value"), given, 'class="wordy"')
-        ),
-    )
-    name, style = Path(settings["world"]).stem, ".scroll { max-height: none; }"
-    return document.document(name, "compare", "".join(body), figures, style)
+    rows = {name: cells(runs, result.optimum_s) for name, runs in result.learners.items()}
+    top = document.totals(totals) + side_by_side.results(_LEGEND, _TITLES, rows)
+    return side_by_side.write_page(out, Path(settings["world"]).stem, top, charts, settings)
 
 
 def _curves(result: Comparison, family: str) -> Figure:
@@ -144,41 +117,12 @@ def _curves(result: Comparison, family: str) -> Figure:
     sizes, traces = np.diff(firsts, append=trips), list[Drawn]()
     for index, name in enumerate(n for n in result.learners if result.families[n] == family):
         time_s = np.add.reduceat([run.time_s for run in result.learners[name]], firsts, axis=1)
-        low, middle, high = (
-            np.column_stack((firsts + 1, row))
-            for row in np.percentile(time_s / sizes / result.optimum_s, (0, 50, 100), axis=0)
-        )
-        colour, name = COLOURS[index % len(COLOURS)], escape(name)
-        band = {"fill": "toself", "fillcolor": f"{colour}22", "showlegend": False}
         hover = "Trip %{x}: %{y} times the optimum"
-        traces += [
-            trace(f"{name} range", np.vstack((low, high[::-1])), "none", legendgroup=name, **band),
-            trace(
-                name,
-                middle,
-                "lines" if trips > 1 else "markers",
-                legendgroup=name,
-                line={"color": colour, "width": 1.5},
-                hovertemplate=hover,
-            ),
-        ]
+        traces += side_by_side.band(
+            name, index, firsts + 1, time_s / sizes / result.optimum_s, hover
+        )
     figure = chart_figure(traces, "Trip", "Time over the optimum")
     worst = max(run.time_s.max() for runs in result.learners.values() for run in runs)
     highest = math.log10(worst / result.optimum_s) + 0.05  # the same for every family
     figure["layout"]["yaxis"] |= {**_LOG, "range": [-0.05, highest]}
-    return figure
-
-
-def _spreads(result: Comparison, column: int, unit: str) -> Figure:
-    """Return a dot for each learner and seed."""
-    rows = [measures(runs, result.optimum_s)[:, column] for runs in result.learners.values()]
-    factor = 1000 if unit.endswith(" ms") else 1
-    points = np.array([(index, factor * y) for index, row in enumerate(rows) for y in row])
-    marker = {"color": COLOURS[0], "opacity": 0.5, "size": 8}
-    dots = trace(unit, points, "markers", marker=marker, hovertemplate="%{y}<extra></extra>")
-    names = [escape(name) for name in result.learners]
-    figure = chart_figure([dots], "", unit, tickvals=list(range(len(names))), ticktext=names)
-    figure["layout"]["xaxis"]["tickangle"] = -45
-    figure["layout"]["yaxis"] |= _LOG
-    figure["layout"]["showlegend"] = False
     return figure

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -56,10 +55,8 @@ def render_curves(history: History, settings: Mapping[str, Any]) -> str:
             "Pace": f"{kept[-1]['pace']:.2f}",
             "Steps stopped by the guard": f"{kept[-1]['guarded']:.2%}",
         }
-    rows = (f"<tr><th>{k}</th><td>{escape(str(v))}</td></tr>" for k, v in settings.items())
-    table = document.table(("Setting", "Value"), rows, 'class="wordy"')
     body = document.totals(totals) + document.side_by_side(sections)
-    body += document.section("Settings", "", table)
+    body += document.settings_table(settings)
     return document.document(settings["robot"] or "Any robot", "train", body, figures)
 
 

@@ -82,3 +82,8 @@ def table(titles: Sequence[str], rows_html: Iterable[str], attributes: str) -> s
         f'<div class="scroll"><table {attributes}><thead><tr>{head}</tr></thead>'
         f"<tbody>{''.join(rows_html)}</tbody></table></div>"
     )
+
+
+def settings_table(settings: Mapping[str, object]) -> str:
+    rows = (f"<tr><th>{k}</th><td>{escape(str(v))}</td></tr>" for k, v in settings.items())
+    return section("Settings", "", table(("Setting", "Value"), rows, 'class="wordy"'))

@@ -5,7 +5,8 @@ A step is 0.1 s. The observation is that of `control/observation.py`, and an act
 the guard would not pass becomes a stop. docs/training.md tabulates the reward.
 
 An episode terminates on arrival or contact, and is truncated after 2.5 times the route's time at
-top speed, plus 6 s. Its last `info` has `arrived`, `contact`, `time_s`, `pace` and `guarded`.
+top speed, plus 6 s, or if the physics goes unstable. Its last `info` has `arrived`, `contact`,
+`time_s`, `pace` and `guarded`.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from toponav.control.arcs import ARCS
+from toponav.control.follower import Weights
 from toponav.control.observation import DECISION_PERIOD_S, SIZE, allowed
 from toponav.errors import InputError
 from toponav.files import suggest
@@ -84,6 +86,14 @@ class DriveVectorEnv(VectorEnv[Array, Array, Array]):
                 ended = self._add_info(ended, episode.summary(), i)
         observations, info = self._observe()
         return observations, rewards, terminated, truncated, {**info, **ended}
+
+    def harms(self) -> Array:
+        """Return the part of each last reward that is due to contact, nearness and straying."""
+        return np.array([episode.harm for episode in self._episodes])
+
+    def follow(self, weights: Weights) -> list[int]:
+        """Return actions that, for this step only, drive as the follower would."""
+        return [episode.follow(weights) for episode in self._episodes]
 
     def close_extras(self, **kwargs: Any) -> None:
         if self._fleet:

@@ -10,13 +10,14 @@ import math
 import numpy as np
 
 from toponav.control import movers
-from toponav.control.arcs import LANE_M
+from toponav.control.arcs import CREEP, LANE_M
 from toponav.control.braking import InFlight, State, after_delay, can_stop
+from toponav.control.follower import Follower, Weights
 from toponav.control.giving_way import give_way
 from toponav.control.guard import MARGIN_M
 from toponav.control.local_path import local_path, look_ahead
 from toponav.control.observation import DECISION_PERIOD_S, HANDOVER_M, observe
-from toponav.control.pilot import Velocity
+from toponav.control.pilot import Situation, Velocity
 from toponav.geometry import Array, Pose
 from toponav.jit import kernel
 from toponav.polyline import locate
@@ -33,6 +34,8 @@ _NO_SCAN = np.empty(0, np.float32)
 _CLOSE_M = 0.12
 _SCALE = 0.1  # of rewards, so that values are of the order of 1
 _CONTACT = -60.0
+# Late in a long episode a bare chassis can tumble, and its rewards would then wreck a learner.
+_WILD_RADPS = 6.0
 _LANE_COSTS = (0.1 * np.sqrt(np.abs(LANE_M))).tolist()
 
 Known = tuple[Array, Array, Array]  # obstacle points, when each was seen, and tracks
@@ -55,6 +58,7 @@ class Episode:
         self._steps = self._guarded = 0
         self._now_s = self._along = self._cost = 0.0
         self._command = _STOP
+        self.harm = 0.0  # the part of the last reward that is due to contact and risk
         self.outcome = ""  # then arrived, contact or timeout
         self._look((*course.start, 0.0, 0.0))
 
@@ -66,6 +70,14 @@ class Episode:
             "pace": (self._length_m - self._left_m) / self._top_mps / self._now_s,
             "guarded": self._guarded / self._steps,
         }
+
+    def follow(self, weights: Weights) -> int:
+        """Put the follower's command in the place of an arc with no lane, and return that arc."""
+        body, (points, _, tracks) = self._body, self._known
+        seen = (self._path, points, tracks, self._delayed, self._command, self._ends, self._top_mps)
+        situation = Situation(*seen, self._now_s, body.delay_s, 1.0)
+        self._commands[CREEP] = Follower(body, weights).steer(situation) or _STOP
+        return CREEP
 
     def command(self, arc: int) -> Velocity:
         """Return what becomes of an arc's command on its way to the wheels."""
@@ -104,9 +116,10 @@ class Episode:
             self.outcome = "contact"
         elif self._left_m < HANDOVER_M:
             self.outcome = "arrived"
-        elif self._now_s > self._limit_s:
+        elif self._now_s > self._limit_s or abs(state[4]) > self._body.yaw_rate_radps + _WILD_RADPS:
             self.outcome = "timeout"
         self._look(state)
+        self.harm = _SCALE * (_CONTACT if touches else -risk)
         return _SCALE * (_CONTACT if touches else progress - 1.0 - self._cost - risk)
 
     def _look(self, state: State) -> None:
