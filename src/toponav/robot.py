@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from toponav.errors import InputError
 from toponav.files import Model, read_yaml, suggest, validate
-from toponav.paths import shipped
+from toponav.paths import shipped_by_name
 
 PASSING_MARGIN_M = 0.05
 
@@ -108,7 +108,7 @@ class Robot(Model):
 
 def load_robot(name_or_path: str) -> Robot:
     """Load a shipped profile by name, or a user's YAML file."""
-    profiles = {path.stem: path for path in sorted(shipped("config").glob("*.yaml"))}
+    profiles = shipped_by_name("config")
     path = profiles.get(name_or_path.lower(), Path(os.path.expanduser(name_or_path)))
     if not path.suffix and not os.path.exists(path):
         raise InputError(f"unknown robot {name_or_path!r}; {suggest(name_or_path, list(profiles))}")

@@ -16,6 +16,7 @@ from toponav.bags.journal import Journal
 from toponav.bags.topics import FORMAT_VERSION, Heading, Piece
 from toponav.control.policy_file import policy_path
 from toponav.files import check_file, read_yaml, refusal, validate
+from toponav.mapping.map_file import image_path
 from toponav.memory import database
 from toponav.memory.store import FILE_NAME
 from toponav.robot import load_robot
@@ -55,7 +56,7 @@ def _files(settings: Settings) -> Iterator[tuple[str, bytes]]:
     for name, path in (("map", settings.map), ("keepout", settings.keepout)):
         if path:
             header = read_yaml(path, name)
-            yield f"{name}.image", _content(path.parent / str(header["image"]), "image")
+            yield f"{name}.image", _content(image_path(path, str(header["image"])), "image")
             yield _FILES[name], _yaml({**header, "image": f"{name}.image"})
     if settings.controller != "follower":
         yield _FILES["controller"], _content(policy_path(settings.controller), "policy")

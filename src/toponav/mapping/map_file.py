@@ -124,9 +124,14 @@ def _free_cells(grey: Array, opaque: Array, header: _Header, path: Path) -> Arra
     return np.asarray(free & ~unknown)
 
 
+def image_path(path: Path, image: str) -> Path:
+    """Return where the `image` is that the YAML file at `path` names."""
+    return path.parent / os.path.expanduser(image)
+
+
 def _image_of(header: _Header, path: Path) -> tuple[Array, Array]:
     try:
-        return _read_image(path.parent / os.path.expanduser(header.image), header.resolution)
+        return _read_image(image_path(path, header.image), header.resolution)
     except InputError as error:
         raise refusal(path, f"image: {error}") from None
 

@@ -13,12 +13,14 @@ from pydantic import Field
 from toponav.files import Model, read_yaml, refusal, suggest, validate
 from toponav.geometry import Pose, wrap
 from toponav.mapping.map_file import Coordinate, map_from_yaml
-from toponav.paths import shipped
+from toponav.paths import shipped_by_name
 from toponav.sim.changes_file import ChangesFile, Length, Place, with_changes
 from toponav.sim.gazebo import load_gazebo
 from toponav.sim.generators import GENERATORS
 from toponav.sim.grid_world import world_from_grid
 from toponav.sim.world import Box, Circle, World, wall
+
+GAZEBO_SUFFIXES = (".world", ".sdf")
 
 
 class _Solid(Model):
@@ -59,7 +61,7 @@ def load_world(name_or_path: str, seed: int = 0) -> World:
     `seed` serves a generator whose file gives none.
     """
     path = _find(name_or_path)
-    if path.suffix.lower() in (".world", ".sdf"):
+    if path.suffix.lower() in GAZEBO_SUFFIXES:
         return load_gazebo(path)
     if path.suffix.lower() in (".pgm", ".png"):
         raise refusal(path, "this is a map's image; give the YAML file that names it")
@@ -71,7 +73,7 @@ def load_world(name_or_path: str, seed: int = 0) -> World:
 
 def _find(name_or_path: str) -> Path:
     """Shipped names come first, so that a results folder called `office` cannot hide one."""
-    worlds = {path.stem: path for path in sorted(shipped("worlds").glob("*.yaml"))}
+    worlds = shipped_by_name("worlds")
     if name_or_path.lower() in worlds:
         return worlds[name_or_path.lower()]
     path = Path(os.path.expanduser(name_or_path))
