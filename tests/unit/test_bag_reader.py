@@ -1,5 +1,6 @@
 """Every way of storing a bag gives the same messages, and a damaged one gives its intact part."""
 
+import contextlib
 import os
 import shutil
 import sqlite3
@@ -118,11 +119,12 @@ def with_checksums(source, path):
 @pytest.mark.parametrize(
     ("store", "size"), [(("mcap",), 9), (("sqlite3",), 8192), (("ros1", "bz2"), 9)], ids=str
 )
-def test_reading_goes_on_past_damage(copy, tmp_path, store, size):
+@pytest.mark.parametrize("share", [0.03, 0.2])  # the first chunk declares the topics
+def test_reading_goes_on_past_damage(copy, tmp_path, store, size, share):
     file = data_file(copy(*store))
     file = with_checksums(file, tmp_path / "checked") if store == ("mcap",) else file
     with file.open("r+b") as stream:
-        stream.seek(file.stat().st_size // 5 // 4096 * 4096)
+        stream.seek(int(file.stat().st_size * share) // 4096 * 4096)
         stream.write(b"\xff" * size)
     numbers, losses = read(file)
     assert numbers[-1] == COUNT - 1
@@ -146,6 +148,39 @@ def test_any_damage_gives_messages_or_one_error(tmp_path, store):
             assert "\n" not in str(error)
 
 
+@pytest.mark.parametrize("page_bytes", [512, 1024])
+def test_a_cut_database_gives_rows_that_its_tree_no_longer_reaches(copy, tmp_path, page_bytes):
+    """Small pages make the tree as deep as that of a bag of some megabytes."""
+    file = tmp_path / "deep.db3"
+    with contextlib.closing(sqlite3.connect(file)) as database:
+        database.executescript(
+            f"PRAGMA page_size = {page_bytes}; ATTACH '{data_file(copy('sqlite3'))}' AS whole;"
+            "CREATE TABLE topics AS SELECT * FROM whole.topics;"
+            "CREATE TABLE messages(id INTEGER PRIMARY KEY, topic_id, timestamp, data);"
+            "INSERT INTO messages SELECT * FROM whole.messages;"
+        )
+    os.truncate(file, file.stat().st_size // 10 // page_bytes * page_bytes)
+    numbers, losses = read(file)
+    assert numbers == list(range(len(numbers)))
+    assert len(numbers) == pytest.approx(0.1 * COUNT, abs=3)
+    assert "is cut short" in losses
+
+
+def test_a_database_cut_within_a_page_gives_no_half_message(tmp_path):
+    file = data_file(write_bag(tmp_path / "bag", rows(range(10)), "sqlite3"))
+    for _ in range(12):
+        os.truncate(file, file.stat().st_size - 700)
+        assert len(read(file)[0]) > 4
+
+
+def test_a_packed_database_is_read_as_far_as_it_unpacks(copy, tmp_path):
+    half = (whole := data_file(copy("sqlite3")).read_bytes())[: len(whole) // 2]
+    (file := tmp_path / "run.db3.zstd").write_bytes(zstandard.compress(half) + b"damage" * 99)
+    numbers, losses = read(file)
+    assert 0.4 * COUNT < len(numbers) < 0.5 * COUNT
+    assert "is cut short" in losses
+
+
 def test_a_tail_of_zeros_is_a_cut(copy):
     file = data_file(copy("mcap", "storage"))
     size = file.stat().st_size
@@ -165,7 +200,9 @@ def test_split_files_are_read_in_the_order_of_their_numbers(tmp_path, form, suff
     for k in range(4):
         part = write_bag(tmp_path / f"{k}.bag", rows(range(3 * k, 3 * k + 3)), form)
         data_file(part).rename(folder / f"run_{k + 8}.{suffix}")
-    assert read(folder)[0] == list(range(12))
+    numbers, losses = read(folder)
+    assert numbers == list(range(12))
+    assert f"4 files are read as one bag, from run_8.{suffix} to run_11.{suffix}" in losses
     names = ", ".join(f"run_{k}.{suffix}" for k in (8, 9, 10))
     (folder / "metadata.yaml").write_text(
         f"rosbag2_bagfile_information: {{relative_file_paths: [{names}], message_count: 18}}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import io
 import re
@@ -9,6 +10,8 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, NamedTuple
+
+import zstandard
 
 from toponav.bags import mcap_storage, ros1_storage, sqlite_storage
 from toponav.bags.storage import UNPACKING_ERRORS, ZSTD_MAGIC, Storage, unpacking
@@ -58,6 +61,9 @@ def contents(path: Path) -> Contents:
         inner = sorted(p.parent.name for p in path.glob(f"*/{METADATA_NAME}"))
         hint = f"; give one of the bags in it: {', '.join(inner[:8])}" if inner else ""
         raise refusal(path, f"this folder holds no .mcap, .db3 or .bag file{hint}")
+    elif len(files) > 1:  # they may be a split bag, or someone's collection
+        span = f"from {files[0].name} to {files[-1].name}"
+        losses.append(f"the folder's {len(files)} files are read as one bag, {span}")
     return Contents(files, promised, losses)
 
 
@@ -94,7 +100,8 @@ def open_storage(path: Path, scratch: Callable[[], Path]) -> Storage | None:
     if not (packed or journals):
         return sqlite_storage.SqliteStorage(path, is_copy=False)
     copy = scratch() / path.name
-    with open_file() as file, copy.open("wb") as out:
+    # What unpacks before any damage is then read as a file that is cut short.
+    with open_file() as file, copy.open("wb") as out, contextlib.suppress(zstandard.ZstdError):
         shutil.copyfileobj(file, out)
     for journal in journals:
         shutil.copyfile(journal, copy.with_name(journal.name))

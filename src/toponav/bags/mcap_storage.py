@@ -15,6 +15,7 @@ from mcap.records import Channel, Chunk, Schema
 
 from toponav.bags.storage import (
     CUT,
+    DAMAGED_CHUNK,
     MAX_RECORD_BYTES,
     UNPACKING_ERRORS,
     Record,
@@ -73,7 +74,7 @@ class McapStorage:
                     yield record
         except _MALFORMED as error:
             if whole:
-                lose(f"has a damaged chunk, which is left out: {error}")
+                lose(f"{DAMAGED_CHUNK}: {error}")
 
     def _take(self, opcode: int, body: bytes, wanted: Collection[Topic] | None) -> Record | None:
         if opcode == _MESSAGE_OPCODE:

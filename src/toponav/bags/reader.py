@@ -16,7 +16,7 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from toponav.bags.folder import METADATA_NAME, contents, no_bag, open_storage
-from toponav.bags.storage import ZSTD_MAGIC, Record, Storage, Topic, unpack
+from toponav.bags.storage import DAMAGED_CHUNK, ZSTD_MAGIC, Record, Storage, Topic, unpack
 from toponav.files import refusal
 from toponav.sensing.standard import TRANSFORMS
 
@@ -120,7 +120,14 @@ class Bag:
                 self._lose(f"{file.name} is empty, or is no bag")
         if not self._files:
             raise no_bag(files[0])
+        listed = list(self.losses)
         self._survey()
+        # Such a chunk may have declared topics, which the index at the end has now declared again.
+        if any(DAMAGED_CHUNK in loss for loss in self.losses):
+            self.losses = listed
+            self.counts.clear()
+            self.start_ns = self.end_ns = 0
+            self._survey()
         if not (total := sum(self.counts.values())):
             raise refusal(self.path, "; ".join(["the bag holds no message", *self.losses]))
         if promised and promised > total:

@@ -11,6 +11,7 @@ from rosbags.rosbag1.reader import Header, ReaderError, RecordType
 
 from toponav.bags.storage import (
     CUT,
+    DAMAGED_CHUNK,
     MAX_RECORD_BYTES,
     UNPACKING_ERRORS,
     Record,
@@ -68,7 +69,7 @@ class Ros1Storage:
                     yield record
         except _MALFORMED as error:
             if whole:
-                lose(f"has a damaged chunk, which is left out: {error}")
+                lose(f"{DAMAGED_CHUNK}: {error}")
 
     def _take(
         self, opcode: int, header: Header, body: bytes, wanted: Collection[Topic] | None

@@ -16,6 +16,7 @@ import zstandard
 
 MAX_RECORD_BYTES = 2**28
 CUT = "is cut short, or its rest is unreadable"
+DAMAGED_CHUNK = "has a damaged chunk, which is left out"
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # What the decompressors raise on damage.
 UNPACKING_ERRORS = (zstandard.ZstdError, RuntimeError, OSError, EOFError)
