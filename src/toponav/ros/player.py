@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from geometry_msgs.msg import PoseWithCovarianceStamped, TwistStamped
-from nav2_msgs.action import NavigateToPose
+from nav2_msgs.action import NavigateThroughPoses, NavigateToPose
 from nav_msgs.msg import Odometry
 from rclpy.action import ActionClient
 from sensor_msgs.msg import LaserScan
@@ -23,10 +23,11 @@ from toponav.bags.recording import Recording
 from toponav.planning.trip import Tour
 from toponav.ros import convert, parameters
 from toponav.ros.goals import ACTION
+from toponav.ros.jobs import ThroughPoses
 from toponav.ros.layout import SIM_CMD_VEL
 from toponav.ros.port import latched
 from toponav.ros.poses import to_stamped
-from toponav.ros.stand_in import StandIn
+from toponav.ros.stand_in import DISCOVERY_S, StandIn
 from toponav.settings import CONTROL_PERIOD_S, ReplaySettings
 
 _LONGEST_PAUSE_S = 5.0  # of the bag's time; a longer one is taken for a jump of its clock
@@ -55,11 +56,13 @@ class PlayerNode(StandIn):
         # The guard holds still until a base listens. This one goes where the bag went.
         self.create_subscription(TwistStamped, SIM_CMD_VEL, lambda _: None, 1, raw=True)
         self._client = ActionClient(self, NavigateToPose, ACTION)
+        self._tours = ActionClient(self, NavigateThroughPoses, ThroughPoses.ACTION)
         self._goal: Any = None  # the latest one's future handle
         self._now_s, self._due_s = math.nan, 0.0
 
     def run(self) -> None:
         self.await_stack()
+        self.wait(self._tours.server_is_ready, DISCOVERY_S)
         self._give(self._readings.mount)
         passes = 0
         while not passes or self._settings.loop:
@@ -89,7 +92,12 @@ class PlayerNode(StandIn):
             self.tell_time(next_s)
 
     def _give(self, message: m.Message) -> None:
-        if isinstance(message, m.Goal):
+        if isinstance(message, Tour) and message.vias:
+            tour, poses = NavigateThroughPoses.Goal(), (*message.vias, message.map_from_goal)
+            places = getattr(tour.poses, "goals", tour.poses)  # a plain list before Kilted
+            places.extend(to_stamped(message.stamp_s, message.frame, pose) for pose in poses)
+            self._goal = self._tours.send_goal_async(tour)
+        elif isinstance(message, m.Goal):
             pose = to_stamped(message.stamp_s, message.frame, message.map_from_goal)
             self._goal = self._client.send_goal_async(NavigateToPose.Goal(pose=pose))
         elif isinstance(message, m.Cancel):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from toponav import messages as m
-from toponav.control.guard import Guard
+from toponav.control.guard import FREEZE_S, Guard
 from toponav.ros.hardware import Motors, Sensors, hear_emergency_stop
 from toponav.ros.nodes.base import StageNode
 from toponav.ros.watch import Pulse
@@ -39,6 +39,10 @@ class GuardNode(StageNode):
             for pulse in self._pulses.values():
                 pulse.expect()
         super().take(message)
+        # A fast replay's clock outruns the timer, which the guard would take for a freeze.
+        clock = self.get_clock()
+        if clock.ros_time_is_active and clock.now().nanoseconds / 1e9 > self.now_s + FREEZE_S / 3:
+            self._step_now()
 
     def step(self, now_s: float) -> None:
         if self._stepped and not self._connected:  # the simulator would wait for a lost command
