@@ -1,5 +1,6 @@
 """`toponav replay` on bags such as other people bring."""
 
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -18,10 +19,11 @@ from toponav.bags.reader import Bag
 from toponav.bags.readings import Readings
 from toponav.errors import InputError
 from toponav.experiments.replay import replay
+from toponav.experiments.replay_run import Run
 from toponav.geometry import Pose, wrap
 from toponav.mapping.remembered import read_memory
-from toponav.messages import Mount, Odometry, Scan
-from toponav.settings import ReplaySettings
+from toponav.messages import Location, Mount, Odometry, Report, Scan
+from toponav.settings import ReplaySettings, Settings
 
 WORLD = room(7, 5, walls=[(3.5, 0, 3.5, 1.2), (7, 3.8, 6, 3.8)], circles=[(3, 3, 0.3)])
 START, CORNERS = Pose(1, 2, 0), [(5, 2), (5, 4), (2, 4.2)]
@@ -111,6 +113,13 @@ def test_a_missing_mount_is_worked_out_and_a_wrong_one_caught(run, tmp_path):
     assert error_m(run(wrong, mount=HUNG.base_from_lidar, upside_down=True)[0]) < 0.05
 
 
+def test_scans_in_the_bases_frame_are_placed_by_the_motion(run, tmp_path):
+    rows, frames = on_topics(drive(True)[0], None), ("odom", "base_link", "base_link")
+    track, notes, _ = run(write_bag(tmp_path / "bag", rows, frames=frames))
+    assert error_m(track) < 0.06
+    assert "own frame base_link, which does not fit" in notes and "upside down" in notes
+
+
 def test_a_mount_in_millimetres_is_refused(run):
     with pytest.raises(InputError, match="120 m from base_link, too far; give --mount"):
         run(on_topics(drive()[0][:20], Mount(0.0, Pose(120.0), False)))
@@ -144,6 +153,31 @@ def test_stamps_on_other_clocks(run, kind, change, first_s, words):
     track, notes, _ = run(restamped(on_topics(drive()[0]), kind, change))
     assert (track[0, 0], error_m(track) < 0.05) == (first_s, True)
     assert words in notes and bool(words) == bool(notes)
+
+
+def test_a_clock_that_is_set_in_mid_run_adds_no_time(run):
+    rows = restamped(
+        on_topics(drive()[0]), (Scan, Odometry), lambda s: s - EPOCH_S * (s < EPOCH_S + 8)
+    )
+    track, notes, summary = run(rows)
+    assert error_m(track) < 0.05
+    assert summary["source"]["duration_s"] == pytest.approx(0.2 * (len(track) - 2))
+    assert "leap by over 300 s at 1" in notes
+
+
+def test_a_recorded_stall_keeps_its_place_in_a_map_with_another_frame():
+    readings, truth = drive()
+    recorded_from_world, here = Pose(20, -5, 1), Pose(*truth[20])
+    stall = recorded_from_world @ here @ Pose(0.6)
+    said = [
+        Location(0.0, recorded_from_world, recorded_from_world @ here, 0, ""),
+        Report(0.0, 1, "stalled", stall.x, stall.y),
+    ]
+    with contextlib.closing(Run(Settings(), CENTRED, keeps_story=False)) as run:
+        run.play([*readings[:20], *said, *readings[20:30]])
+    (hazard,) = run.mapper.site.hazards
+    assert (hazard["x"], hazard["y"]) == pytest.approx((here @ Pose(0.6))[:2], abs=0.1)
+    assert run.is_elsewhere
 
 
 def test_odometry_may_be_on_tf_alone(run):

@@ -107,13 +107,17 @@ def test_too_many_events_of_one_kind_are_counted_and_crowd_out_no_other(monkeypa
     assert "the first 5 of 9 guard events, and none after 4 s" in page
 
 
-def test_time_goes_on_when_the_clock_goes_back():
+def test_time_goes_on_when_the_clock_jumps():
     collector = new_collector()
-    for now_s in (50.0, 51.0, 20.0, 22.0):
+    for now_s in (50.0, 51.0, 20.0, 22.0, 9022.0, 9023.0):
         collector.hear(now_s, sensed(now_s, Pose()))
     story = collector.story()
-    assert [sample.t_s for sample in story.samples] == [0, 1, 3]
-    assert [event.text for event in story.events] == ["The clock went back by 31.00 s"]
+    assert [sample.t_s for sample in story.samples] == [0, 1, 3, 4]
+    assert [event.text for event in story.events] == [
+        "The clock went back by 31.00 s",
+        "The clock went forward by 9000.00 s",
+    ]
+    assert story.clocks == [(0, 50), (1, 19), (3, 9019)]
 
 
 def test_being_lost_and_being_corrected_are_events():

@@ -13,7 +13,7 @@ from toponav.errors import InputError
 from toponav.files import refusal
 from toponav.geometry import Pose
 from toponav.localisation.matching import is_near
-from toponav.localisation.mounting import MountStudy
+from toponav.localisation.mounting import CENTRED, MountStudy
 from toponav.messages import Message, Mount
 from toponav.robot import load_robot
 from toponav.sensing.transforms import MAX_OFFSET_M, BadMount, TransformTree, describe
@@ -54,7 +54,13 @@ def find_mount(
         study.take(reading)
         if study.has_enough:
             break
-    return _checked(declared, study) if declared else _estimated(study, frames)
+    if frames[0] == frames[1]:
+        return _in_base_frame(study, frames[0])
+    if declared:
+        return _checked(declared, study)
+    lidar = frames[1] or "(unnamed)"
+    lead = f"the bag has no transform from {frames[0]} to the lidar's frame {lidar}"
+    return _estimated(study, lead)
 
 
 def _declared(bag: Bag, inputs: Inputs, frames: tuple[str, str]) -> list[Mount]:
@@ -97,11 +103,8 @@ def _checked(declared: list[Mount], study: MountStudy) -> Found:
     return Found(mount, "", True)
 
 
-def _estimated(study: MountStudy, frames: tuple[str, str]) -> Found:
+def _estimated(study: MountStudy, lead: str) -> Found:
     mount, unknown = (estimate := study.estimate()).mount, estimate.unknown
-    lead = (
-        f"the bag has no transform from {frames[0]} to the lidar's frame {frames[1] or '(unnamed)'}"
-    )
     where = describe(mount) + ", upright" * (not mount.upside_down)
     if not unknown:
         return Found(mount, f"{lead}; by its motion the lidar is at {where}", True)
@@ -110,6 +113,16 @@ def _estimated(study: MountStudy, frames: tuple[str, str]) -> Found:
         "Give --mount=X,Y,YAW to settle it, with --upside-down if so"
     )
     return Found(mount, note, False)
+
+
+def _in_base_frame(study: MountStudy, frame: str) -> Found:
+    """That may be true, or a way to do without a transform."""
+    lead, estimate = f"the scans are in the base's own frame {frame}", study.estimate()
+    if estimate.contradicts(CENTRED):
+        return _estimated(study, f"{lead}, which does not fit")
+    verdict = "does not contradict that" if estimate.unknown else "agrees"
+    note = f"{lead}, so the lidar is taken to be upright and to face forward; its motion {verdict}"
+    return Found(CENTRED, note, True)
 
 
 def _as_options(mount: Mount) -> str:

@@ -22,6 +22,7 @@ from toponav.experiments.replay_run import Run
 from toponav.files import refusal
 from toponav.mapping.prior import load_prior
 from toponav.messages import Message
+from toponav.report.records import LONGEST_PAUSE_S
 from toponav.report.results import Results, prepare_out, write_results
 from toponav.report.seen_map import seen_map
 from toponav.robot import load_robot
@@ -49,7 +50,7 @@ def replay(given: ReplaySettings) -> int:
         if given.out:
             prepare_out(given.out)
         _warn(notes := [*bag.losses, *readings.notes, *_idle_options(given)])
-        messages = with_decisions(bag, readings, bool(given.out)) if is_ours(bag) else readings
+        messages = with_decisions(bag, readings, given) if is_ours(bag) else readings
         scans = bag.counts[readings.inputs.scan]
         with contextlib.closing(Run(settings, readings.mount, bool(given.out))) as run:
             stopped = _play(run, messages, scans, console)
@@ -116,11 +117,19 @@ def _shortfalls(run: Run, readings: Readings, recorded: int | None) -> Iterator[
         yield f"the replay was stopped after {run.duration_s:.1f} s of the bag"
     elif left_out := recorded - run.scans:
         cause = f"no odometry on {readings.inputs.odometry.name} is near their stamps"
-        yield f"{left_out} of {recorded} scans are left out: {cause}, or they are out of place"
+        yield f"{left_out} of {recorded} scans are left out: {cause}, or they are of another frame"
     for why, count in run.refusals.items():
         yield f"nothing is learned from a scan that {why} ({_scans(count)})"
     if run.set_backs:
         yield f"the stamps go back in time at {run.set_backs} of the scans; the map carries on"
+    if run.leaps:
+        leap = f"the stamps leap by over {LONGEST_PAUSE_S:g} s at {run.leaps} of the scans"
+        yield f"{leap}; that time is not counted"
+    if run.is_elsewhere:
+        yield (
+            "this map's frame is not the one that the robot had, so the recorded goals and routes "
+            "do not lie where they belong on it"
+        )
     for why, count in run.lost.items():
         yield f"the robot was lost, and learned nothing, because {why} ({_scans(count)})"
     if len((atlas := run.mapper.atlas).parts) > 1:

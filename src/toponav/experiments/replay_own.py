@@ -30,9 +30,12 @@ def as_recorded(bag: Bag, given: ReplaySettings, folder: Path) -> ReplaySettings
     )
 
 
-def with_decisions(bag: Bag, readings: Iterable[m.Message], shown: bool) -> Iterator[m.Message]:
+def with_decisions(
+    bag: Bag, readings: Iterable[m.Message], given: ReplaySettings
+) -> Iterator[m.Message]:
     """Yield among the readings what was said on the robot, stamped with when it was said."""
-    said = _said(bag, _TOLD + _SHOWN * shown)
+    may_be_elsewhere = bool(given.memory or given.map or given.start)
+    said = _said(bag, _TOLD + _SHOWN * bool(given.out) + (m.Location,) * may_be_elsewhere)
     due = next(said, None)
     before_s, offset_s = -math.inf, 0.0  # the bag's own time never goes back
 

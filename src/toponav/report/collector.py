@@ -13,9 +13,9 @@ from toponav.footprint import gap_m
 from toponav.geometry import Array, Pose
 from toponav.jit import kernel
 from toponav.report.graph_history import GraphHistory
-from toponav.report.records import Glimpse, Sample, Story
+from toponav.report.records import LONGEST_PAUSE_S, Glimpse, Sample, Story
 from toponav.report.thinning import Thinned
-from toponav.report.timeline import Timeline
+from toponav.report.timeline import MOST_EVENTS, Timeline
 from toponav.robot import Body
 from toponav.settings import Settings
 
@@ -48,8 +48,8 @@ class Collector:
         self._samples = Thinned[Sample](_PERIOD_S, MOST_SAMPLES, merge=_with_least_clearance)
         self._glimpses = Thinned[Glimpse](2 * _PERIOD_S, MOST_SCANS)
         self._pinned: list[tuple[Sample, Glimpse | None]] = []
-        self._first_s: float | None = None
-        self._origin_s = 0.0  # the stamp at which `t_s` is zero, which moves if the clock goes back
+        self._origin_s = 0.0  # the stamp at which `t_s` is zero, which moves if the clock jumps
+        self._clocks: list[tuple[float, float]] = []
         self._sweep: m.Sweep | None = None
         self._motion: m.Motion | None = None
         self._location: m.Location | None = None
@@ -104,7 +104,7 @@ class Collector:
         glimpses = filter(None, (self._glimpse(), *(own for _, own in self._pinned)))
         return Story(
             self._body,
-            self._first_s or 0.0,
+            self._clocks or [(0.0, 0.0)],
             timeline.t_s,
             _in_order(samples),
             _in_order([*glimpses, *self._glimpses.items]),
@@ -126,11 +126,14 @@ class Collector:
 
     def _advance(self, now_s: float) -> float:
         timeline = self._timeline
-        if self._first_s is None:
-            self._first_s = self._origin_s = now_s
-        elif now_s < timeline.stamp_s:
+        step_s = now_s - timeline.stamp_s
+        if not (self._clocks and 0 <= step_s <= LONGEST_PAUSE_S):
             self._origin_s = now_s - timeline.t_s
-            self.note(f"The clock went back by {timeline.stamp_s - now_s:.2f} s")
+            if self._clocks:
+                way = "back" if step_s < 0 else "forward"
+                self.note(f"The clock went {way} by {abs(step_s):.2f} s")
+            if len(self._clocks) < MOST_EVENTS:
+                self._clocks.append((timeline.t_s, self._origin_s))
         timeline.stamp_s, timeline.t_s = now_s, max(now_s - self._origin_s, timeline.t_s)
         return timeline.t_s
 

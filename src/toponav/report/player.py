@@ -15,7 +15,7 @@ from toponav.mapping.map_file import GridMap
 from toponav.report import document, seen_map
 from toponav.report.packing import packed
 from toponav.report.plots import COLOURS
-from toponav.report.records import Results, Sample, Story
+from toponav.report.records import LONGEST_PAUSE_S, Results, Sample, Story
 from toponav.report.world_shapes import Drawing, world_corners, world_drawings
 
 _SCRIPTS = ("unpack.js", "run.js", "plan.js", "strips.js", "events.js", "player.js")
@@ -36,7 +36,7 @@ def player(results: Results) -> tuple[str, str]:
     kinds = list(story.counts)
     run = {
         "duration": round(story.duration_s, 3),
-        "firstStamp": story.first_stamp_s,
+        "clocks": story.clocks,
         "periods": story.periods_s,
         "body": story.body._asdict(),
         "bounds": _bounds(results, floor, np.column_stack((samples["x_m"], samples["y_m"]))),
@@ -157,15 +157,25 @@ def _events(story: Story, texts: dict[str, int], kinds: list[str]) -> dict[str, 
 
 
 def _tracks(results: Results) -> dict[str, Columns]:
-    tracks = results.tracks()
+    tracks = _timed(results)
     total_m = sum(arc_lengths_m(track[:, 1:3])[-1] for track in tracks)
     tracks = [_thin(track, max(_TRACK_STEP_M, total_m / _TRACK_POINTS)) for track in tracks]
     marks = _joined(tracks).reshape(-1, 4)
-    t_s = np.cumsum(np.diff(marks[:, 0], prepend=results.story.first_stamp_s).clip(0))
     return {
         "tracks": {"first": _firsts(tracks)},
-        "marks": {"t_s": packed(t_s, _MS), **_places(marks[:, 1:3], _CM)},
+        "marks": {"t_s": packed(marks[:, 0], _MS), **_places(marks[:, 1:3], _CM)},
     }
+
+
+def _timed(results: Results) -> list[Array]:
+    """Return the tracks with the timeline's times in place of stamps."""
+    tracks = results.tracks()
+    rows = _joined(tracks).reshape(-1, 4)
+    steps_s = np.diff(rows[:, 0], prepend=results.story.clocks[0][1]).clip(0)
+    if results.track is not None:  # or there may be any wait between trips
+        steps_s[steps_s > LONGEST_PAUSE_S] = 0
+    rows[:, 0] = np.cumsum(steps_s)
+    return np.split(rows, np.cumsum([len(track) for track in tracks], dtype=int))[:-1]
 
 
 def _thin(track: Array, step_m: float) -> Array:

@@ -16,6 +16,8 @@ from toponav.robot import Body
 if TYPE_CHECKING:
     from toponav.sim.world import World
 
+LONGEST_PAUSE_S = 300.0  # between steps. A longer one, as when a clock is set, takes no time.
+
 
 @dataclass
 class Trip:
@@ -103,7 +105,7 @@ class Story:
     """What a `Collector` has kept."""
 
     body: Body
-    first_stamp_s: float
+    clocks: list[tuple[float, float]]  # from each `t_s` on, what to add to it to get the stamp
     duration_s: float
     samples: list[Sample]
     glimpses: list[Glimpse]

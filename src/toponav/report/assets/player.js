@@ -67,7 +67,7 @@ class Player {
     const [x, y, yaw] = Object.values(pose ?? {}).map(value => value.toFixed(2));
     return {
       pose: lost?.text ?? (pose ? `${x}, ${y} m, ${yaw} rad` : "not known"),
-      stamp: `${(this.run.firstStamp + t).toFixed(2)} s`,
+      stamp: `${(this.run.clocks.findLast(([from]) => from <= t)[1] + t).toFixed(2)} s`,
       speed: (figure(speed_mps[sample], own => `${own} m/s`) || "not known")
         + figure(wanted_mps[sample], own => `, wanted ${own}`),
       clearance: figure(clearance_m[sample], own => `${own} m`) || "nothing seen",
