@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import math
 from collections.abc import Mapping
@@ -53,9 +54,10 @@ def _plain(value: Any) -> Any:
     return value if value is None or isinstance(value, int | str) else str(value)
 
 
-def _trajectory(results: Results) -> str:
-    return "trip,t,x,y,yaw\n" + "".join(
-        f"{index},{t:.6f},{x:.4f},{y:.4f},{yaw:.4f}\n"
-        for index, track in enumerate(results.tracks())
-        for t, x, y, yaw in track.tolist()
-    )
+def _trajectory(results: Results) -> bytes:
+    """Row by row, since hours of them as Python's objects would outweigh the map."""
+    text = io.BytesIO()
+    text.write(b"trip,t,x,y,yaw\n")
+    for index, track in enumerate(results.tracks()):
+        np.savetxt(text, track, f"{index},%.6f,%.4f,%.4f,%.4f")
+    return text.getvalue()
