@@ -58,7 +58,7 @@ def message_rows(file: IO[bytes]) -> Iterator[Row]:
 
 def _as_message(row_id: int, record: bytes) -> Iterator[Row]:
     start, at = _varint(record, 0)
-    types = []
+    types: list[int] = []
     while at < start and len(types) < 5:
         serial_type, at = _varint(record, at)
         types.append(serial_type)
