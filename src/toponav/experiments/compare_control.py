@@ -46,8 +46,9 @@ def compare_control(settings: CompareSettings) -> int:
         for name, runs in in_parallel(job, names, settings.seeds, settings.jobs):
             result.learners[name] = runs
             print(line(result, name), flush=True)
-            best = max(runs, key=lambda run: run.courses["reward"].mean())
-            if out and verdict_on(best.courses).beats(None):
+            fit = [run for run in runs if verdict_on(run.courses).beats(None)]
+            if out and fit:
+                best = max(fit, key=lambda run: run.courses["reward"].mean())
                 replace_file(out / f"{name}.onnx", best.policy)
     except KeyboardInterrupt:
         pass
