@@ -43,7 +43,7 @@ def test_a_looped_bag_gives_a_pose_on_each_pass_and_teaches_no_negative_time(
         publishers.append(peer.node.count_publishers("cmd_vel"))
 
     peer.node.create_subscription(PointCloud2, "toponav/location", note, latched(100))
-    process = peer.start("replay", bag, "--live", "--loop", "--rate", 10, "--memory", tmp_path)
+    process = peer.start("replay", bag, "--live", "--loop", "--rate", 4, "--memory", tmp_path)
     peer.wait(lambda: len(passes) > 3 or process.poll() is not None)
     status, _, err = peer.finish(process, interrupt=True)
     assert (status, len(passes) > 3) == (0, True), err
