@@ -178,8 +178,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=1000)
+    kinds = {make.__name__: make for make in (wide_floor, building)}
+    parser.add_argument("--kinds", nargs="+", choices=kinds, default=list(kinds))
     arguments = parser.parse_args()
-    for make in (wide_floor, building):
+    for make in map(kinds.get, arguments.kinds):
         worlds = (make(seed) for seed in itertools.count(arguments.first_seed))
         worthwhile = filter(Task.is_worth_learning, (Task(w) for w in worlds if w.floors))
         tasks = list(itertools.islice(worthwhile, arguments.seeds))

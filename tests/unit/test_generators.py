@@ -75,3 +75,7 @@ def test_troubles_leave_the_building_as_it_was_and_cut_nothing_off_for_long(name
     shut = world.with_solids([item.shape for item in world.obstacles if not item.present.cycle_s])
     goals = Floor(world, 0.17).random_goals(world.start, 30, np.random.default_rng(0))
     assert all(len(path) for path in Floor(shut, 0.225).grid_paths(world.start[:2], goals))
+
+
+def test_a_site_with_no_places_far_enough_apart_gets_nearer_stations():
+    assert len(GENERATORS["site"](changing=False).world("site", 1132).stations) >= 2

@@ -11,6 +11,7 @@ import math
 import numpy as np
 from scipy import ndimage
 
+from toponav.errors import InputError
 from toponav.geometry import Array, Pose, arc_lengths_m
 from toponav.sim.floor import Floor
 from toponav.sim.layout import INNER_WALL_M, Layout, furnish_room
@@ -18,6 +19,7 @@ from toponav.sim.world import Point
 
 _CORRIDOR_M = (1.4, 2.6)
 _STATIONS_APART_M = (12.0, 25.0)  # by the shortest way
+_DRAWS = 50
 _STATION_CLEARANCE_M = 0.6
 _LEAST_ROOM_M = 3.0
 
@@ -133,11 +135,14 @@ def _choose_stations(layout: Layout, rng: np.random.Generator) -> list[Point]:
             if building.clearance_m(*place) >= _STATION_CLEARANCE_M and not by_door:
                 places.append(place)
     wanted, (least_m, most_m) = rng.integers(2, 5), _STATIONS_APART_M
-    stations: list[Point] = []
-    while len(stations) < 2:
-        stations, left = [], places
+    for draw in range(1, 1000):
+        stations, left = list[Point](), places
         while left and len(stations) < wanted:
             stations.append(left[rng.integers(len(left))])
             paths = zip(left, floor.grid_paths(stations[-1], left), strict=True)
             left = [place for place, path in paths if least_m <= arc_lengths_m(path)[-1] <= most_m]
-    return stations
+        if len(stations) >= 2:
+            return stations
+        if draw % _DRAWS == 0:  # a small site may have no two places so far apart
+            least_m *= 0.8
+    raise InputError("this site has no room for two stations; give another seed")
