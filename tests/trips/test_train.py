@@ -66,7 +66,7 @@ def test_a_seed_reproduces_and_ctrl_c_resumes(tmp_path, monkeypatch, capsys):
 
 
 def test_fine_tuning_starts_from_the_shipped_policy_and_is_only_for_that_robot(tmp_path):
-    assert train(tmp_path, robot="jackal", courses=2) == 0
+    assert train(tmp_path, robot="jackal", courses=8) == 0
     tuned, seen = str(tmp_path / "policy.onnx"), sample_observation(JACKAL)
     values = load_policy(tuned, JACKAL).values(seen)
     assert values == pytest.approx(load_policy("learned", JACKAL).values(seen))
