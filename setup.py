@@ -51,6 +51,7 @@ setup(
             "tensorboardX>=2.6",
             "torch>=2.4",
         ],
+        "cluster": ["ray[client]>=2.52"],
         # For machines with no ROS distribution: these would shadow an installed one.
         "ros": [
             "ros-rclpy[fastrtps]~=9.1",

@@ -2,8 +2,8 @@
 
 from toponav.ros.launching import describe
 from toponav.ros.layout import for_training
-from toponav.settings import TrainSettings
+from toponav.settings import TrainSeeds
 
 
 def generate_launch_description():
-    return describe(TrainSettings, for_training)
+    return describe(TrainSeeds, for_training)

@@ -38,7 +38,21 @@ def _pose_reader(form: str, lengths: tuple[int, ...]) -> BeforeValidator:
 
 
 def _goal_list(value: Any) -> Any:
+    if isinstance(value, list) and value and isinstance(value[0], int | float):
+        return [value]  # one goal
     return value.split(";") if isinstance(value, str) else value
+
+
+def _path(value: Path) -> Path:
+    return Path(os.path.expanduser(value))
+
+
+def _cluster(value: str) -> str:
+    address = value.strip().lower()
+    port = re.fullmatch(r"(?:ray://)?(?:[\w.-]+|\[[\da-f:]+\]):(\d{1,5})", address, re.ASCII)
+    if address != "auto" and not (port and 0 < int(port[1]) < 2**16):
+        raise ValueError(f"expected HOST:PORT, ray://HOST:PORT or auto, not {value!r}")
+    return address
 
 
 def _namespace(value: str) -> str:
@@ -75,7 +89,7 @@ def _parts(value: Any) -> tuple[str, ...]:
 
 Namespace = Annotated[str, AfterValidator(_namespace)]
 PlannerName = Literal["topological", "multiscale", "hierarchical"]
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+UserPath = Annotated[Path, AfterValidator(_path)]
 Start = Annotated[tuple[float, float, float], _pose_reader("X,Y,YAW", (3,))]
 Target = Annotated[tuple[float, ...], _pose_reader("X,Y or X,Y,YAW", (2, 3))]
 
@@ -228,6 +242,53 @@ class TrainSettings(Model):
         return self
 
 
+class Spread(Model):
+    """Where independent runs are done."""
+
+    jobs: int | None = Field(
+        None, ge=1, description="Most runs at once. Default: one for each core."
+    )
+    cluster: Annotated[str, AfterValidator(_cluster)] | None = Field(
+        None, description="A running Ray cluster to use: HOST:PORT, ray://HOST:PORT or auto."
+    )
+
+
+class Seeds(Spread):
+    """A run repeated with other seeds."""
+
+    seeds: int = Field(
+        1, ge=1, le=1000, description="Runs, from --seed upwards, each in a folder of its own."
+    )
+
+    @property
+    def apart(self) -> bool:
+        """Whether workers do the runs, and not this process."""
+        return self.seeds > 1 or bool(self.cluster)
+
+
+class EvalSeeds(Seeds, EvalSettings):
+    """What `toponav eval` takes."""
+
+    @model_validator(mode="after")
+    def _shares_nothing(self) -> EvalSeeds:
+        for name in ("memory", "record", "gui"):
+            if self.apart and getattr(self, name):
+                raise ValueError(f"--{name} is for one run here, and not for --seeds or --cluster")
+        return self
+
+
+class TrainSeeds(Seeds, TrainSettings):
+    """What `toponav train` takes."""
+
+    @model_validator(mode="after")
+    def _can_be_spread(self) -> TrainSeeds:
+        if self.seed + self.seeds > 2**32:
+            raise ValueError(f"--seed plus --seeds should be at most {2**32}")
+        if self.cluster and self.device == "cuda":
+            raise ValueError("--device cuda is not for --cluster, whose jobs reserve no GPU")
+        return self
+
+
 def _one_goal(value: Any) -> Any:
     if isinstance(value, str) and ";" in value:
         raise ValueError("give one goal, which every trip repeats")
@@ -260,7 +321,7 @@ class RouteSettings(Model):
 ROUTES_ONLY = ("world", "start", "goal", "prior", "trips", "explore", "learning_rate", "epsilon")
 
 
-class CompareSettings(RouteSettings):
+class CompareSettings(Spread, RouteSettings):
     """Learners side by side."""
 
     task: Literal["route", "control"] = Field(
@@ -280,7 +341,6 @@ class CompareSettings(RouteSettings):
         0.5, gt=0, le=600, description="Control: processor time for each learner and seed."
     )
     courses: int = Field(100, ge=2, le=10_000, description="Control: unseen courses to judge on.")
-    jobs: int | None = Field(None, ge=1, description="Most processes. Default: one for each core.")
     out: UserPath | None = Field(None, description="Folder for the summary and the report.")
 
     @model_validator(mode="after")
@@ -291,6 +351,11 @@ class CompareSettings(RouteSettings):
 
 
 S = TypeVar("S", bound=Model)
+
+
+def narrowed(settings: Model, model: type[S]) -> S:
+    """Return the part of `settings` that one of its bases declares."""
+    return model.model_validate({name: getattr(settings, name) for name in model.model_fields})
 
 
 def as_option(setting: str, value: str) -> str:
@@ -320,5 +385,5 @@ def resolve(
         for name in from_file:  # as in a map's YAML, a path is relative to the file that holds it
             value = getattr(checked, name)
             if isinstance(value, Path) or (name in _NAME_OR_PATH and Path(value or "").suffix):
-                from_file[name] = str(file.parent / Path(value).expanduser())
+                from_file[name] = str(file.parent / _path(value))
     return validate(model, {**from_file, **from_ros, **given}, "settings")

@@ -1,7 +1,7 @@
 import pytest
 
 from toponav.errors import InputError
-from toponav.settings import RobotSettings, resolve
+from toponav.settings import EvalSettings, RobotSettings, resolve
 
 
 def by_ros(*words, **given):
@@ -74,3 +74,13 @@ def test_a_mistaken_parameter_file_is_refused(tmp_path, text, message):
 @pytest.mark.parametrize(("given", "name"), [("", ""), ("/", ""), ("a", "/a"), ("/a/b1/", "/a/b1")])
 def test_a_namespace_is_spelt_one_way(given, name):
     assert RobotSettings(namespace=given).namespace == name
+
+
+def test_a_file_may_give_one_goal_bare_and_a_home_that_does_not_exist(tmp_path):
+    (file := tmp_path / "run.yaml").write_text("goal: [3, 4]\nout: ~nobody_here/a\ntrips: '1e2'")
+    settings = resolve(EvalSettings, {}, file, [])
+    assert (settings.goal, settings.trips) == (((3, 4),), 100)
+    assert settings.out == tmp_path / "~nobody_here/a"
+    file.write_text("out: 2024")
+    with pytest.raises(InputError, match=r"run\.yaml: out: should be a path; quote"):
+        resolve(EvalSettings, {}, file, [])

@@ -17,10 +17,14 @@ from toponav.errors import InputError
 from toponav.settings import (
     BASELINES,
     CompareSettings,
+    EvalSeeds,
     EvalSettings,
     ReplaySettings,
     RobotSettings,
+    Spread,
+    TrainSeeds,
     TrainSettings,
+    narrowed,
 )
 
 _DEFAULT_TRIPS = 3
@@ -56,15 +60,21 @@ def doctor(settings: RobotSettings) -> int:
     return examine(settings, _split_arguments()[1])
 
 
-def evaluate(settings: EvalSettings) -> int:
+def evaluate(settings: EvalSeeds) -> int:
     """Drive simulated trips without ROS, as fast as the processor allows. Default: 3 trips."""
     _require_simulator(settings)
+    _require_cluster(settings)
+    if not (settings.goal or settings.trips):
+        settings = settings.model_copy(update={"trips": _DEFAULT_TRIPS})
+    if settings.apart:
+        from toponav.experiments.evaluate_seeds import evaluate_seeds
+
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        return evaluate_seeds(settings)
 
     from toponav.experiments.scenario import prepare
 
-    if not (settings.goal or settings.trips):
-        settings = settings.model_copy(update={"trips": _DEFAULT_TRIPS})
-    scenario = prepare(settings)
+    scenario = prepare(narrowed(settings, EvalSettings))
 
     from toponav.experiments.evaluate import Evaluation
     from toponav.experiments.session import run_trips
@@ -113,18 +123,25 @@ def show(
         print(line)
 
 
-def train(settings: TrainSettings) -> int:
+def train(settings: TrainSeeds) -> int:
     """Train a controller in PyBullet, and write policy.onnx. Run it again to resume."""
     _require_training((settings.method,))
+    _require_cluster(settings)
+    if settings.apart:
+        from toponav.experiments.train_seeds import train_seeds
+
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        return train_seeds(settings)
 
     from toponav.experiments.train import train
 
-    return train(settings)
+    return train(narrowed(settings, TrainSettings))
 
 
 def compare(settings: CompareSettings) -> int:
     """Run learners side by side: on a route of the world's topological map, or at driving."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _require_cluster(settings)
     if settings.task == "control":
         _require_training(settings.learners or BASELINES)
 
@@ -149,10 +166,10 @@ app = typer.Typer(
 )
 app.command("sim")(with_settings(EvalSettings, sim))
 app.command("robot")(with_settings(RobotSettings, robot))
-app.command("eval")(with_settings(EvalSettings, evaluate))
+app.command("eval")(with_settings(EvalSeeds, evaluate))
 app.command("replay")(with_settings(ReplaySettings, replay))
 app.command("show")(show)
-app.command("train")(with_settings(TrainSettings, train))
+app.command("train")(with_settings(TrainSeeds, train))
 app.command("compare")(with_settings(CompareSettings, compare))
 app.command("doctor")(with_settings(RobotSettings, doctor))
 
@@ -165,6 +182,11 @@ def _require_training(methods: tuple[str, ...]) -> None:
     needed = "torch gymnasium onnx onnxruntime safetensors tensorboardX pybullet plotly"
     needed += " stable_baselines3 sb3_contrib" * any(name in BASELINES for name in methods)
     _require("training", tuple(needed.split()), "train")
+
+
+def _require_cluster(settings: Spread) -> None:
+    if settings.cluster:
+        _require("--cluster", ("ray",), "cluster")
 
 
 def _require(purpose: str, needed: tuple[str, ...], extra: str = "sim") -> None:

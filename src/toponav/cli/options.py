@@ -13,6 +13,7 @@ from toponav.settings import S, resolve
 
 _METAVARS = {
     "record": "BAG",
+    "cluster": "ADDRESS",
     "mount": "X,Y,YAW",
     "start": "X,Y,YAW",
     "goal": "X,Y[,YAW]",

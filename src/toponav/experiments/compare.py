@@ -1,29 +1,22 @@
-"""`toponav compare`: every learner on every seed, a process for each core."""
+"""`toponav compare`: every learner on every seed."""
 
 from __future__ import annotations
 
-import math
-import multiprocessing
-import os
-import signal
-import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
-from typing import Any, TypeVar
 
 from toponav.errors import InputError
 from toponav.experiments import route_learners
+from toponav.experiments.jobs import R, run_jobs
 from toponav.report.comparison import Comparison, heading, line, write
 from toponav.report.side_by_side import prepare_out
 from toponav.settings import CompareSettings
 from toponav.sim.route_environment import route_env
 
-R = TypeVar("R")
 Job = Callable[[str, int], R]  # takes a learner's name and a seed's number
 _MOST_TRIPS = 100_000
-_job: list[Job[Any]] = []  # in a worker
 
 
 def compare(settings: CompareSettings) -> int:
@@ -42,7 +35,7 @@ def compare(settings: CompareSettings) -> int:
     job = partial(route_learners.run, env=env, settings=settings)
     first = route_learners.compiled_apart(names)
     try:
-        for name, runs in in_parallel(job, names, settings.seeds, settings.jobs, first):
+        for name, runs in in_parallel(job, names, settings, first):
             result.learners[name] = runs
             print(line(result, name), flush=True)
     except KeyboardInterrupt:
@@ -54,35 +47,18 @@ def compare(settings: CompareSettings) -> int:
 
 
 def in_parallel(
-    job: Job[R], names: Sequence[str], seeds: int, jobs: int | None, first: Sequence[str] = ()
+    job: Job[R], names: Sequence[str], settings: CompareSettings, first: Sequence[str] = ()
 ) -> Iterator[tuple[str, list[R]]]:
     """Yield each learner's runs, in order. One seed of each of `first` goes ahead of the rest."""
-    workers = min(jobs or math.inf, len(os.sched_getaffinity(0)), len(names) * seeds)
-    others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(int(workers), initializer=_start_worker, initargs=(job,))
-    try:
-        order = dict.fromkeys((*product(first, [0]), *product(names, range(seeds))))
-        futures = {key: pool.submit(_work, *key) for key in order}
-        for name in names:
-            yield name, [futures[name, seed].result() for seed in range(seeds)]
-    finally:
-        for worker in set(multiprocessing.active_children()) - others:
-            worker.kill()  # compiled code heeds no signal that Python handles
-        pool.shutdown()
+    waiting, seeds = deque(names), range(settings.seeds)
+    keys = list(dict.fromkeys((*product(first, [0]), *product(names, seeds))))
+    runs: dict[tuple[str, int], R] = {}
+    for key, run in run_jobs(partial(_call, job), keys, settings.jobs, settings.cluster):
+        runs[key] = run
+        while waiting and all((waiting[0], seed) in runs for seed in seeds):
+            name = waiting.popleft()
+            yield name, [runs[name, seed] for seed in seeds]
 
 
-def _start_worker(job: Job[Any]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    _job.append(job)
-
-
-def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
-    os._exit(1)
-
-
-def _work(name: str, seed: int) -> Any:
-    return _job[0](name, seed)
+def _call(job: Job[R], key: tuple[str, int]) -> R:
+    return job(*key)

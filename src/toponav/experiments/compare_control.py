@@ -9,8 +9,9 @@ from toponav.experiments.compare import in_parallel
 from toponav.experiments.judge import verdict_on
 from toponav.experiments.motor import contest
 from toponav.experiments.motor.methods import family
+from toponav.experiments.parcel import Parcel
 from toponav.files import suggest
-from toponav.report.control_comparison import Comparison, heading, line, write
+from toponav.report.control_comparison import Comparison, Run, heading, line, write
 from toponav.report.output import replace_file
 from toponav.report.side_by_side import prepare_out
 from toponav.robot import load_robot
@@ -36,14 +37,14 @@ def compare_control(settings: CompareSettings) -> int:
     result = Comparison(given, few, {}, families, {})
     shared = settings.model_dump(include={"minutes", "courses"})
     shared |= {"robot": robot, "seed": settings.seed % 2**32, "device": "cpu"}
-    job = partial(contest.run, shared=TrainSettings(**shared))
+    job = partial(_contest, Parcel(TrainSettings(**shared), bool(settings.cluster)))
     minutes = settings.minutes * len(names) * settings.seeds
     print(f"Learning takes {minutes:.1f} minutes of processor time.\n{heading()}", flush=True)
     try:
         for name, run in contest.references(robot, settings.courses):
             result.references[name] = [run]
             print(line(result, name), flush=True)
-        for name, runs in in_parallel(job, names, settings.seeds, settings.jobs):
+        for name, runs in in_parallel(job, names, settings):
             result.learners[name] = runs
             print(line(result, name), flush=True)
             fit = [run for run in runs if verdict_on(run.courses).beats(None)]
@@ -56,3 +57,8 @@ def compare_control(settings: CompareSettings) -> int:
         if out and result.learners:
             print(f"Report: {write(result, out).resolve()}")
     return int(len(result.learners) < len(names))
+
+
+def _contest(parcel: Parcel[TrainSettings], name: str, seed: int) -> Run:
+    with parcel.opened() as shared:
+        return contest.run(name, seed, shared)

@@ -33,25 +33,40 @@ from toponav.sim.variety import limits_for
 POLICY_NAME, CHECKPOINT_NAME, EVENTS_NAME = "policy.onnx", "checkpoint.safetensors", "tensorboard"
 _FIRST_JUDGED, _JUDGED_EVERY = 2_000, 256_000  # steps; at first the gaps grow fourfold
 _LOGGED_EVERY, _SAVED_EVERY = 8_000, 64_000
-_INTERRUPTED = 130
+INTERRUPTED = 130
 
 
 def train(settings: TrainSettings) -> int:
     """Return the exit status: 0 if the folder holds a policy that drives, and else 1."""
+    return train_one(settings, settings)[0]
+
+
+def train_one(settings: TrainSettings, shown: TrainSettings) -> tuple[int, Verdict | None]:
+    """Return the exit status and the kept policy's verdict. The report lists `shown`."""
     torch.set_num_threads(1)  # more only slow so small a network, and change its sums
     with _stop_requests() as stop, contextlib.ExitStack() as held:
-        run = _Run(settings, held)
+        run = _Run(settings, shown, held)
         with Bar(transient=True, refresh_per_second=1) as bar:
             task = bar.add_task("Training", total=1.0)
             while (done := run.share_done()) < 1.0 and not stop.is_set():
                 bar.update(task, completed=done)
                 run.step()
-        return run.finish(stop.is_set())
+        return run.finish(stop.is_set()), run.best
+
+
+def conclude(best: Verdict | None, out: Path) -> int:
+    if best is None or not best.beats(None):
+        print("No policy drives well enough yet. Give more --minutes or --steps to go on.")
+        return 1
+    print(f"Best on unseen courses: {in_words(best)}\nDrive with --controller {out / POLICY_NAME}")
+    return 0
 
 
 class _Run:
-    def __init__(self, settings: TrainSettings, held: contextlib.ExitStack) -> None:
-        self._settings, out = settings, settings.out
+    def __init__(
+        self, settings: TrainSettings, shown: TrainSettings, held: contextlib.ExitStack
+    ) -> None:
+        self._settings, self._shown, out = settings, shown, settings.out
         started_s = time.process_time()
         robot = load_robot(settings.robot) if settings.robot else None
         self._limits, self._method = limits_for(robot), make(settings)
@@ -70,17 +85,17 @@ class _Run:
             deep.learner.start_from(read_weights(policy_path(self._initial), deep.learner.online))
             self._progress.level = 1.0
         prepare_folder(out, (POLICY_NAME, CHECKPOINT_NAME, REPORT_NAME))
-        held.enter_context(_alone_in(out))
+        held.enter_context(alone_in(out))
         if resumes:
             self._progress = checkpoint.restore(out / CHECKPOINT_NAME, self._method, recipe)
         progress = self._progress
         self._started_s = started_s - 60 * progress.minutes
         device = deep.device if deep else "cpu"
         print(f"{'Resuming' if resumes else 'Training'} in {out}, on {device}", flush=True)
-        self._best: Verdict | None = None
+        self.best: Verdict | None = None
         if (out / POLICY_NAME).exists():
             body = (robot or load_robot(Settings.model_fields["robot"].default)).body
-            self._best = self._judge(load_policy(str(out / POLICY_NAME), body))
+            self.best = self._judge(load_policy(str(out / POLICY_NAME), body))
         with writing(out / EVENTS_NAME):
             # An absolute path, or one that begins like a URL would be taken for one.
             events = SummaryWriter(
@@ -114,18 +129,14 @@ class _Run:
             self._save()
 
     def finish(self, interrupted: bool) -> int:
-        progress, policy = self._progress, self._settings.out / POLICY_NAME
+        progress = self._progress
         if interrupted:
             self._save()
             print(f"Stopped at {progress.steps:,} steps. The same command goes on from there.")
-            return _INTERRUPTED
+            return INTERRUPTED
         if not progress.history or progress.history[-1].steps < progress.steps:
             self._review()
-        if self._best is None or not self._best.beats(None):
-            print("No policy drives well enough yet. Give more --minutes or --steps to go on.")
-            return 1
-        print(f"Best on unseen courses: {_in_words(self._best)}\nDrive with --controller {policy}")
-        return 0
+        return conclude(self.best, self._settings.out)
 
     def _judge(self, network: Network) -> Verdict:
         return judge(driver_of(network), self._settings.robot, self._settings.courses)
@@ -137,26 +148,26 @@ class _Run:
         made = {**progress.recipe, "robot": robot, "steps": progress.steps}
         model = self._method.policy(self._limits, made)
         verdict = self._judge(Network(model))
-        if promoted := verdict.beats(self._best):
+        if promoted := verdict.beats(self.best):
             replace_file(settings.out / POLICY_NAME, model)
-            self._best = verdict
+            self.best = verdict
         when = progress.model_dump(include={"steps", "minutes", "level"})
         progress.history.append(Judged(**verdict.model_dump(), **when, promoted=promoted))
         for name, value in verdict:
             self._events.add_scalar(f"unseen/{name}", value, progress.steps)
         self._save()
         when_text = f"{progress.minutes:5.1f} min {progress.steps:>10,} steps"
-        print(f"{when_text}: {_in_words(verdict)}{'; kept' * promoted}", flush=True)
+        print(f"{when_text}: {in_words(verdict)}{'; kept' * promoted}", flush=True)
 
     def _save(self) -> None:
         settings, history = self._settings, [j.model_dump() for j in self._progress.history]
         checkpoint.save(settings.out / CHECKPOINT_NAME, self._method, self._progress)
-        page = render_curves(history, settings.model_dump(mode="json"))
+        page = render_curves(history, self._shown.model_dump(mode="json"))
         replace_file(settings.out / REPORT_NAME, page)
         self._events.flush()
 
 
-def _in_words(verdict: Verdict) -> str:
+def in_words(verdict: Verdict) -> str:
     return (
         f"arrived {verdict.arrived:.1%}, contact {verdict.contact:.1%}, "
         f"pace {verdict.pace:.3f}, reward {verdict.reward:.2f}"
@@ -176,7 +187,7 @@ def _stop_requests() -> Iterator[threading.Event]:
 
 
 @contextlib.contextmanager
-def _alone_in(out: Path) -> Iterator[None]:
+def alone_in(out: Path) -> Iterator[None]:
     folder = os.open(out, os.O_RDONLY)
     try:
         try:

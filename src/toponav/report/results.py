@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from toponav.report.output import REPORT_NAME, prepare_folder, replace_file
+from toponav.report.output import REPORT_NAME, prepare_folder, replace_file, writing
 from toponav.report.page import render_page
 from toponav.report.records import Results, Trip
 
-__all__ = ["Results", "Trip", "prepare_out", "write_results"]
+__all__ = ["Results", "Trip", "clear_track", "prepare_out", "trip_facts", "write_results"]
 
 _SUMMARY, _TRAJECTORY = "summary.json", "trajectory.csv"
 
@@ -34,8 +34,18 @@ def write_results(results: Results, out: Path) -> Path:
     return out / REPORT_NAME
 
 
+def clear_track(out: Path) -> None:
+    """Remove an earlier run's track, which would pass for that of the summary beside it."""
+    with writing(out):
+        (out / _TRAJECTORY).unlink(missing_ok=True)
+
+
+def trip_facts(trip: Trip) -> Any:
+    return _plain({key: value for key, value in vars(trip).items() if key != "track"})
+
+
 def _summary(results: Results) -> Any:
-    trips = [{k: v for k, v in vars(trip).items() if k != "track"} for trip in results.trips]
+    trips = [trip_facts(trip) for trip in results.trips]
     summary = {"settings": results.settings, "seed": results.seed, "trips": trips}
     extras = {"notes": results.notes, "source": results.source}
     return _plain(summary | {key: value for key, value in extras.items() if value})
