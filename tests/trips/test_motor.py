@@ -148,11 +148,13 @@ def test_the_loop_bootstraps_within_an_episode_and_learns_nothing_from_a_reset(m
     monkeypatch.setattr(method.rule, "update", lambda _, given: targets.extend(given[:, 0]))
     with contextlib.closing(method):
         method.start(0.0, 0)
+        method._env._episodes[0]._limit_s = 1.0
         for _ in range(120):
             method.step()
     rewards, terminated, truncated = (np.array([one[i] for one in steps]) for i in (1, 2, 3))
     resets = np.vstack((np.zeros_like(terminated[0]), (terminated | truncated)[:-1]))
     assert terminated[:-1].any()
+    assert truncated[:-1].any()
     assert targets == pytest.approx((rewards + 0.9 * ~terminated)[~resets], abs=1e-6)
 
 

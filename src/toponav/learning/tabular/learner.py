@@ -96,6 +96,8 @@ class Tabular:
         """Learn from the action that `act` last gave, and choose the next."""
         if self._pair < 0 or self._actions[self._pair] + self._first_action != step.action:
             raise ValueError("a tabular learner learns only from the action that it last chose")
+        if not math.isfinite(step.reward):  # it would spoil every value, and no search would end
+            raise InputError(f"a reward should be a finite number, not {step.reward}")
         s = len(self._met) if step.terminated else self._meet(step.next_state, step.info)
         over = bool(step.terminated or step.truncated)
         self._reserve_links(1)
@@ -158,7 +160,10 @@ def _table(
         leaf[above] *= 2
     states["priority"], states["leader"] = -np.inf, leaf - (count + 1)
     pairs["state"] = np.arange(len(pairs)) // width
-    pairs["q"] = np.broadcast_to(initial, shape).ravel()
+    try:
+        pairs["q"] = np.broadcast_to(np.asarray_chkfinite(initial, float), shape).ravel()
+    except ValueError:
+        raise InputError(f"initial should be a finite number, or a {shape} array of them") from None
     pairs["weight"], pairs["alpha"], pairs["beta"] = 1, 2, (tuning.confidence * tuning.scale) ** 2
     if rule == loop.R_MAX:
         horizon = 1 / max(1 - tuning.discount, 1 / _LONGEST_HORIZON)
