@@ -177,7 +177,7 @@ def recover(tasks):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=2000)
     kinds = {make.__name__: make for make in (wide_floor, building)}
     parser.add_argument("--kinds", nargs="+", choices=kinds, default=list(kinds))
     arguments = parser.parse_args()

@@ -31,9 +31,9 @@ SETTLED = range(10, 30)
 # Troubles leave after trip 30 of one run, and arrive after trip 20 of another.
 CALM, WORSE, BETTER = range(10, 20), range(30, 40), range(40, 50)
 NEVER = 10**6
-# What the search found among seeds 1000-1459. Each is tried again, but the rest are not.
+# What the search found among seeds 1000-1551. Each is tried again, but the rest are not.
 FOUND = (1004, 1085, 1100, 1150, 1160, 1189, 1202, 1304, 1344, 1365)
-FOUND += (1370, 1396, 1399, 1421, 1429, 1436, 1439, 1447, 1450, 1459)
+FOUND += (1370, 1396, 1399, 1429, 1436, 1439, 1447, 1450, 1459, 1551)
 
 
 class Site:

@@ -168,7 +168,7 @@ class RobotSettings(RunSettings):
         "emergency_stop", description="A Bool topic: true holds the robot still."
     )
     cmd_vel_topic: str = Field("cmd_vel", description="The base's velocity command topic.")
-    respawn: bool = Field(False, description="Start a process that ends again, and drive on.")
+    respawn: bool = Field(False, description="Start a process that dies again, and drive on.")
 
 
 class ReplaySettings(Settings):

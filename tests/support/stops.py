@@ -86,6 +86,7 @@ class Drive:
         os.kill(old, signal.SIGKILL)
         self.peer.wait(lambda: children(self.process).get(nodes, old) != old)
         self.pass_ticks(5)
+        self._states.clear()
         beats = self.peer.listen(PointCloud2, step_topic(name), qos_profile_sensor_data)
         self.peer.wait(lambda: beats)
 

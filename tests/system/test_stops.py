@@ -119,13 +119,11 @@ def test_respawned_processes_keep_the_emergency_stop_and_drive_to_no_dead_goal(p
     drive.await_zeros(10)
     since = len(drive.base.commands)
     drive.restart("guard")
-    peer.wait(lambda: drive.reason == "")
+    peer.wait(lambda: "emergency stop" in drive.reason)
+    drive.restart("sensing,controller")
     drive.await_zeros(20)
     assert set(drive.base.commands[since:]) == {ZERO}
-    with drive.pressed(10):
-        peer.wait(lambda: "emergency stop" in drive.reason)
-    drive.await_motion()
-    drive.restart("sensing,controller")
+    peer.wait(lambda: button.publish(Bool(data=False)) or any(drive.base.commands[-1]))
     drive.await_motion()
     places = peer.listen(PointCloud2, "toponav/location", latched(1))
     drive.restart("mapper,planner")

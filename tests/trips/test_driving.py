@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from tests.support.worlds import SHARED_DATA, drive, outcomes, room, write_map
+from toponav.control.controller import Controller
 from toponav.geometry import wrap
-from toponav.messages import Command, Route
+from toponav.messages import Command, Location, Report, Route
 from toponav.robot import load_robot
 from toponav.sim.floor import Floor
 from toponav.sim.lidar import SimLidar
@@ -195,3 +196,25 @@ def test_a_keep_out_zone_that_has_been_lifted_leaves_no_trace(tmp_path):
     trip = {"map": path, "start": (1, 1, 0), "goal": [(7, 1)], "memory": tmp_path}
     assert outcomes(drive(path, keepout=mask, **trip)[0]) == ["unreachable"]
     assert outcomes(drive(path, **trip)[0]) == ["arrived"]
+
+
+def test_a_new_controller_joins_a_half_driven_route_where_the_robot_is():
+    """Round a wall's end, the start of the route is near again, but on the other side."""
+    world, last, events = room(5, 3, [(0, 1.5, 3.6, 1.5)]), {}, []
+    trip = {"start": (1, 0.75, 0), "goal": [(1, 2.25), (1, 0.75), (1, 2.25)]}
+
+    def replace_controller(evaluation, said):
+        last.update((type(message), message) for message in said)
+        events.extend(message.event for message in said if isinstance(message, Report))
+        x_m, y_m, _ = evaluation.sim.body.world_from_base
+        if events == ["arrived"] * 2 and x_m < 2.5 and y_m > 1.5:
+            events.append("replaced")
+            stages = evaluation.navigator.stages
+            stages["controller"] = Controller(load_robot("turtlebot4").body)
+            evaluation.navigator.join(stages)
+            stages["controller"].take(last[Location])
+            stages["controller"].take(last[Route])
+
+    trips, _ = drive(world, replace_controller, **trip)
+    assert events == ["arrived", "arrived", "replaced", "arrived"]
+    assert trips[2].time_s < 1.1 * trips[1].time_s

@@ -21,7 +21,7 @@ torch = pytest.importorskip("torch")
 
 from toponav.experiments import train as training  # noqa: E402
 from toponav.experiments.export import export, read_weights  # noqa: E402
-from toponav.experiments.judge import judge  # noqa: E402
+from toponav.experiments.judge import Verdict, judge  # noqa: E402
 from toponav.experiments.motor import deep  # noqa: E402
 from toponav.experiments.trainer import LAYOUT, Trainer  # noqa: E402
 from toponav.learning.network import QNetwork  # noqa: E402
@@ -163,3 +163,10 @@ def test_fault_33_a_policy_drives_with_nothing_of_training_installed(pytestconfi
     x_m, steps = json.loads(done.stdout)
     assert x_m == pytest.approx(1.0, abs=0.1)
     assert steps > 30
+
+
+def test_a_faster_policy_that_touches_things_does_not_replace_a_clean_one():
+    clean = Verdict(reward=-7, arrived=0.9, contact=0, pace=0.6, guarded=0)
+    assert clean.model_copy(update={"reward": -6}).beats(clean)
+    assert not clean.model_copy(update={"reward": -6, "contact": 0.03}).beats(clean)
+    assert not clean.model_copy(update={"contact": 0.3}).beats(None)

@@ -135,3 +135,14 @@ def test_a_site_full_of_doubtful_doors_takes_a_bounded_number_of_searches():
     outlook = outlook_on(graph, "topological", 1000.0, goal=63)
     assert decide(outlook, at(0), Quest(1000.0, Explorer(0.6))).way.nodes[-1] == 63
     assert outlook.effort.searches < 500
+
+
+def test_a_way_that_only_shares_a_cluster_with_a_slow_floor_is_tried_but_not_without_end():
+    places = [(0, 0), (2, 0), (4, 0), (6, 0), (2, 2), (4, 2)]
+    graph = graph_of(places, [(0, 1), (1, 2), (2, 3), (0, 4), (4, 5), (5, 3)])
+    for a in range(3):
+        add_stretch(graph.net, np.array(places[a : a + 2], float), 2.0, 99.0, 0.2)
+    outlook, explorer = outlook_on(graph, "multiscale"), Explorer(0.6)
+    assert goes_straight(choose(outlook, at(0)))
+    tried = [not goes_straight(decide(outlook, at(0), Quest(100.0, explorer))) for _ in range(4)]
+    assert tried[0] and not tried[-1]

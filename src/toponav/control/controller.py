@@ -83,6 +83,7 @@ class Controller:
         self._stepped_s = -math.inf
         self._route: Route | None = None
         self._along = 0.0
+        self._joins_late: bool | None = None  # a new process may be handed a half-driven route
         self._path: Array | None = None
         self._path_ends = self._at_goal = False
         self._manoeuvre: Manoeuvre | None = None
@@ -199,10 +200,14 @@ class Controller:
         self._route = route if len(route.points_map) else None
         self._new_route = self._path = self._manoeuvre = None
         self._along = 0.0
+        self._joins_late = self._joins_late is None and now_s - route.stamp_s > _JUMP_S
 
     def _look_ahead(self, route: Route, map_from_odom: Pose, pose: Pose) -> Array:
         """Return the local path, and gather what it must keep clear of."""
         here, odom_from_map = map_from_odom @ pose, map_from_odom.inverse()
+        if self._joins_late:
+            nearest = np.hypot(*(route.points_map - here[:2]).T).argmin()
+            self._along, self._joins_late = max(float(nearest) - 1, 0.0), False
         self._along, _ = locate(route.points_map, here.x, here.y, self._along)
         first = min(int(self._along), len(route.points_map) - 2)
         stretch = odom_from_map.apply(route.points_map[first : first + self._horizon_points])

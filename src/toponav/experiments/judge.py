@@ -19,6 +19,7 @@ from toponav.sim.environment import DriveEnv
 
 SEED = 2**64  # beyond every seed of training
 _LEAST_ARRIVED = 0.6
+_FIRST_CONTACT, _CHANCE_CONTACT = 0.1, 0.01  # shares of courses, with no follower to help
 
 Driver = Callable[[Array], Array] | Weights  # arcs' values from an observation, or the follower
 
@@ -34,9 +35,9 @@ class Verdict(Model):
 
     def beats(self, other: Verdict | None) -> bool:
         """A policy that circles or freezes does not even beat having none."""
-        return self.arrived >= _LEAST_ARRIVED and self.reward > (
-            other.reward if other else -math.inf
-        )
+        reward, contact = (other.reward, other.contact) if other else (-math.inf, _FIRST_CONTACT)
+        careful = self.contact <= max(contact, _CHANCE_CONTACT)
+        return careful and self.arrived >= _LEAST_ARRIVED and self.reward > reward
 
 
 def best_allowed(observations: Array, values: Array) -> Array:

@@ -134,7 +134,8 @@ class _Run:
             self._save()
             print(f"Stopped at {progress.steps:,} steps. The same command goes on from there.")
             return INTERRUPTED
-        if not progress.history or progress.history[-1].steps < progress.steps:
+        moved_away = self.best is None and any(judged.promoted for judged in progress.history)
+        if moved_away or not progress.history or progress.history[-1].steps < progress.steps:
             self._review()
         return conclude(self.best, self._settings.out)
 

@@ -75,6 +75,11 @@ class Atlas:
         self._place(pose, odom_from_base)
         return pose
 
+    def resume(self) -> None:
+        """Carry on a run: if the memory holds a pose, the robot may have left its start."""
+        if self.last_known:
+            self._start = None
+
     def start_from(self, part: Part) -> None:
         """Make a prior map the `map` frame. What was learned so far becomes parts to be joined."""
         part.site.draw()

@@ -30,6 +30,8 @@ _WALL_INCOME = 0.025
 _PROBE_M = 1.5  # into a slow place, to feel whether it still is
 _STILL_SLOW = 0.5  # of its excess over an even floor
 _MOST_PATCHES = 4
+# Without curiosity, a way that only shares a cluster with a slow floor would never be tried.
+_CURIOSITY, _SATED_BY, _RECOVERY = 2.5, 0.1, 0.05
 
 
 class Hope(NamedTuple):
@@ -55,10 +57,12 @@ class Explorer:
         self.bound = bound  # the share that a look may add to a trip
         self._credit_m = 0.0
         self._wall_debt_m = 0.0
+        self.curiosity = _CURIOSITY  # trips for which the saving on a way presumed slow counts
 
     def pick(self, outlook: Outlook, starts: Ends, greedy: Choice) -> Hope:
         """Return the hope for a trip that begins now, which is empty on most trips."""
         trip_m = max(greedy.cost_m, 1.0)
+        self.curiosity = min(self.curiosity + _RECOVERY, _CURIOSITY)
         self._credit_m = min(self._credit_m + _INCOME * trip_m, self.bound * trip_m)
         if self._credit_m <= 0.0:
             return Hope()
@@ -74,6 +78,10 @@ class Explorer:
         look = max(worthwhile, key=lambda look: look.reward_m / max(look.cost_m, 0.1))
         self._credit_m -= max(look.cost_m, 0.0)
         return look.hope
+
+    def indulge(self, share: float) -> None:
+        """Note a try that is expected to add this share to the trip, so that few more follow."""
+        self.curiosity *= 0.5 ** (max(share, 0.0) / _SATED_BY)
 
     def may_doubt_walls(self, trip_m: float) -> bool:
         """Call it once a trip. A wall is seldom a door, so looks at walls have a smaller budget."""
@@ -147,6 +155,8 @@ def _at_patch(outlook: Outlook, starts: Ends, greedy: Choice, patch: Array) -> L
         saving_m, way = greedy.cost_m - hoped.cost_m, hoped.way
         crossed = np.flatnonzero(np.isin(way.edges, patch))
         if saving_m < _LEAST_SAVING * greedy.cost_m or not len(crossed):
+            return None
+        if np.array_equal(way.edges, greedy.way.edges):  # it will be felt anyway
             return None
         base_m = costs.base_m[way.edges[crossed]]
         felt = min(int(np.searchsorted(base_m.cumsum(), _PROBE_M)), len(crossed) - 1)

@@ -56,7 +56,7 @@ def decide(outlook: Outlook, starts: Ends, quest: Quest | None) -> Choice | None
         if len(quest.hope.fast):
             quest.pace = (quest.hope.fast, 1.0)
         elif not len(quest.hope.open):
-            quest.pace = _draw_scale(outlook, starts, greedy, explorer.bound)
+            quest.pace = _draw_scale(outlook, starts, greedy, explorer)
         if not quest.explores:
             return greedy
     if quest.hope.is_dashed(costs, quest.since_m):
@@ -67,25 +67,34 @@ def decide(outlook: Outlook, starts: Ends, quest: Quest | None) -> Choice | None
 
 
 def _draw_scale(
-    outlook: Outlook, starts: Ends, greedy: Choice, bound: float
+    outlook: Outlook, starts: Ends, greedy: Choice, explorer: Explorer
 ) -> tuple[Array, Array | float]:
-    """Multi-scale softmax: each scale proposes its best way, and the blend of all values them."""
+    """Multi-scale softmax: each scale proposes its best way, and the blend of all values them.
+
+    What a way would save, if its scale were right, counts in its favour.
+    """
     costs, options = outlook.costs, list[tuple[Array, Array | float]]([(NO_EDGES, 1.0)])
-    extra = [0.0]
+    shares, savings = [0.0], [0.0]
     with costs.tolled(edges_of(greedy.avoided)):
         for opinion in costs.opinions():
             with costs.paced(*opinion):
                 way = outlook.way(starts)
                 supposed_m = _along_m(costs, way) if way else 0.0
+                usual_m = _along_m(costs, greedy.way)
             if way and not np.array_equal(way.edges, greedy.way.edges):
                 cost_m = way.cost_m - supposed_m + _along_m(costs, way)
                 options.append(opinion)
                 share = cost_m / greedy.way.cost_m - 1
-                extra.append(share if share < bound else math.inf)
+                usual_m += greedy.way.cost_m - _along_m(costs, greedy.way)
+                shares.append(share if share < explorer.bound else math.inf)
+                savings.append(max(usual_m - way.cost_m, 0.0) / greedy.way.cost_m)
     if len(options) == 1:
         return options[0]
     rng = np.random.default_rng(round(abs(outlook.since_m) * 1000))
-    return options[rng.choice(len(options), p=softmax(-np.array(extra), _TEMPERATURE))]
+    values = explorer.curiosity * np.array(savings) - shares
+    drawn = rng.choice(len(options), p=softmax(values, _TEMPERATURE))
+    explorer.indulge(shares[drawn])
+    return options[drawn]
 
 
 def _along_m(costs: Costs, way: Way) -> float:

@@ -98,17 +98,34 @@ class Sensors:
             return None
 
 
-def hear_emergency_stop(node: Any, topic: str, hear: Callable[[Hold], None]) -> None:
-    """Hold from a true until a false."""
-    reason = f"emergency stop on {topic}"
+class EmergencyStop:
+    """Holds from a true until a false. With `respawn`, two nodes keep that for one another."""
 
-    def note(message: Any) -> None:
-        hear(Hold(0.0, "emergency stop", reason if message.data else ""))
+    def __init__(self, node: Any, partner: str, hear: Callable[[Hold], None]) -> None:
+        topic, self._hear = node.settings.stop_topic, hear
+        self._reason, self._first_hand, self._kept = f"emergency stop on {topic}", False, None
+        # Best effort matches every publisher, but may lose a message and gets none from before.
+        for qos in (qos_profile_sensor_data, 10, latched(10)):
+            quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
+            node.create_subscription(Bool, topic, self._hear_button, qos, event_callbacks=quiet)
+        if node.settings.respawn:
+            self._kept = node.create_publisher(Bool, f"toponav/held/{node.NAME}", latched(1))
+            node.create_subscription(Bool, f"toponav/held/{partner}", self._inherit, latched(1))
+        self._held = False
 
-    # Best effort matches every publisher, but may lose a message and gets none from before.
-    for qos in (qos_profile_sensor_data, 10, latched(10)):
-        quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
-        node.create_subscription(Bool, topic, note, qos, event_callbacks=quiet)
+    def _hear_button(self, message: Any) -> None:
+        self._first_hand = True
+        self._note(message.data)
+
+    def _inherit(self, message: Any) -> None:
+        if not self._first_hand:
+            self._note(message.data)
+
+    def _note(self, held: bool) -> None:
+        self._hear(Hold(0.0, "emergency stop", self._reason if held else ""))
+        if self._kept and held != self._held:
+            self._held = held
+            self._kept.publish(Bool(data=held))
 
 
 class Motors:

@@ -71,8 +71,8 @@ def _start(context: Any, model: type[S], lay_out: Callable[[S], Layout]) -> list
 def _process(layout: Layout, name: str, command: list[str]) -> Any:
     started_s = time.monotonic()
 
-    def on_exit(_: Any, context: Any) -> Any:
-        again = layout.successor(name, time.monotonic() - started_s)
+    def on_exit(ending: Any, context: Any) -> Any:
+        again = layout.successor(name, ending.returncode, time.monotonic() - started_s)
         if again and not context.is_shutdown:
             return _process(layout, name, again)
         return Shutdown(reason=f"{name} ended")

@@ -27,7 +27,7 @@ from toponav.settings import (
     TrainSettings,
 )
 
-Mode = Literal["robot", "sim", "stepped"]
+Mode = Literal["robot", "respawned", "sim", "stepped"]
 OWN_TF = ("--ros-args", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static")
 SIM_CMD_VEL = "sim/cmd_vel"
 RECORDER = "recorder"
@@ -57,9 +57,10 @@ class Layout:
     environment: dict[str, str] = field(default_factory=dict)
     respawns: dict[str, list[str]] = field(default_factory=dict)
 
-    def successor(self, name: str, lived_s: float) -> list[str] | None:
-        """Return the command to run in place of one that has ended, if any."""
-        return self.respawns.get(name) if lived_s >= RESPAWN_AFTER_S else None
+    def successor(self, name: str, status: int, lived_s: float) -> list[str] | None:
+        """Return the command to run in place of one that died, and did not stop or refuse."""
+        died = status not in (0, 2) and lived_s >= RESPAWN_AFTER_S
+        return self.respawns.get(name) if died else None
 
     def full_environment(self) -> dict[str, str]:
         kept = {name: value for name, value in os.environ.items() if name not in self.unset}
@@ -90,8 +91,8 @@ def checked(settings: RobotSettings) -> RobotSettings:
 def for_robot(settings: RobotSettings) -> Layout:
     settings = checked(settings)
     layout = Layout(_stack(settings, "robot"))
-    if settings.respawn:  # by then the robot has left its start, and the memory knows better
-        layout.respawns = _stack(settings.model_copy(update={"start": None}), "robot")
+    if settings.respawn:
+        layout.respawns = _stack(settings, "respawned")
     return _recorded(layout, settings)
 
 

@@ -33,14 +33,13 @@ def _run(layout: Layout, ros_args: Sequence[str], asked: list[int]) -> int:
     while not (asked or ended):
         time.sleep(0.05)
         for name in [name for name, process in processes.items() if process.poll() is not None]:
+            status, lived_s = processes[name].returncode, time.monotonic() - started_s[name]
             if name == RECORDER:
                 del processes[name]
                 if not (asked or ended):
                     _say("the recorder has died; the run goes on without it")
-            elif not asked and (
-                again := layout.successor(name, time.monotonic() - started_s[name])
-            ):
-                _say(f"the {name} process has ended; starting it again")
+            elif not asked and (again := layout.successor(name, status, lived_s)):
+                _say(f"the {name} process has died; starting it again")
                 processes[name] = start(name, again)
             else:
                 ended.append(name)

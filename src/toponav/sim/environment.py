@@ -5,8 +5,8 @@ A step is 0.1 s. The observation is that of `control/observation.py`, and an act
 the guard would not pass becomes a stop. docs/training.md tabulates the reward.
 
 An episode terminates on arrival or contact, and is truncated after 2.5 times the route's time at
-top speed, plus 6 s, or if the physics goes unstable. Its last `info` has `arrived`, `contact`,
-`time_s`, `pace` and `guarded`.
+top speed, plus 6 s and more for a sluggish robot, or if the physics goes unstable. Its last `info`
+has `arrived`, `contact`, `time_s`, `pace` and `guarded`.
 """
 
 from __future__ import annotations
@@ -47,6 +47,8 @@ class DriveVectorEnv(VectorEnv[Array, Array, Array]):
     ) -> None:
         if kind not in (None, *KINDS):
             raise InputError(f"unknown kind of course {kind!r}; {suggest(kind, list(KINDS))}")
+        if not 0 <= level <= 1:
+            raise InputError(f"level should be from 0 to 1, not {level}")
         self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
         self.num_envs, self.level, self._kind = num_envs, level, kind
         self._like = load_robot(robot) if robot else None
@@ -71,7 +73,10 @@ class DriveVectorEnv(VectorEnv[Array, Array, Array]):
         if self._fleet is None:
             raise gymnasium.error.ResetNeeded("call reset before step")
         episodes, bases = self._episodes, self._fleet.bases
-        for episode, base, arc in zip(episodes, bases, np.asarray(actions).tolist(), strict=True):
+        arcs = np.asarray(actions).tolist()
+        if not 0 <= min(arcs) <= max(arcs) < ARCS:
+            raise InputError(f"an action should be from 0 to {ARCS - 1}")
+        for episode, base, arc in zip(episodes, bases, arcs, strict=True):
             base.command = episode.command(arc)
         self._fleet.advance(DECISION_PERIOD_S)
         rewards, ended = np.zeros(self.num_envs), Info()

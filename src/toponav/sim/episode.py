@@ -54,7 +54,8 @@ class Episode:
         # As when the lidar cannot vouch for what is ahead.
         self._top_mps = body.speed_mps * (1.0 if rng.random() < 0.93 else rng.uniform(0.3, 1.0))
         self._length_m = self._left_m = _left_m(course.route, 0.0, *course.start[:2])
-        self._limit_s = 2.5 * self._length_m / self._top_mps + 6.0
+        sluggish = max(1.0, 0.8 / body.yaw_rate_radps, body.speed_mps / body.accel_mps2 / 1.2)
+        self._limit_s = (2.5 * self._length_m / self._top_mps + 6.0) * sluggish
         self._steps = self._guarded = 0
         self._now_s = self._along = self._cost = 0.0
         self._command = _STOP

@@ -30,7 +30,7 @@ class StageNode(ManagedNode):
         sim_time = [Parameter("use_sim_time", value=True)] if mode == "sim" else []
         super().__init__(f"toponav_{self.NAME}", parameter_overrides=sim_time)
         self.stage, self.settings, self._stepped = stage, settings, mode == "stepped"
-        self.journal = journal
+        self.journal, self.respawned = journal, mode == "respawned"
         self.frames = Frames(0.0, "odom", "base_link")
         self.now_s, self._closed = 0.0, False
         inputs = stage.INPUTS if m.Scan in stage.INPUTS else (*stage.INPUTS, Frames)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from toponav import messages as m
-from toponav.ros.hardware import hear_emergency_stop
+from toponav.ros.hardware import EmergencyStop
 from toponav.ros.nodes.base import StageNode
 from toponav.ros.watch import Backstop
 from toponav.settings import CONTROL_PERIOD_S
@@ -15,7 +15,7 @@ class ControllerNode(StageNode):
     def set_up(self) -> None:
         self._backstop, self._problem, self._emergency = None, "", ""
         if self.settings.respawn:  # a new guard would not know of a stop that was sent once
-            hear_emergency_stop(self, self.settings.stop_topic, self._hear_emergency)
+            EmergencyStop(self, "guard", self._hear_emergency)
         if not self._stepped:
             self._backstop = Backstop(self, self.settings.cmd_vel_topic)
             self.every(CONTROL_PERIOD_S, self._watch_guard)

@@ -6,7 +6,7 @@ import time
 
 from toponav import messages as m
 from toponav.control.guard import FREEZE_S, Guard
-from toponav.ros.hardware import Motors, Sensors, hear_emergency_stop
+from toponav.ros.hardware import EmergencyStop, Motors, Sensors
 from toponav.ros.nodes.base import StageNode
 from toponav.ros.watch import Pulse
 from toponav.settings import CONTROL_PERIOD_S
@@ -23,7 +23,7 @@ class GuardNode(StageNode):
     def set_up(self) -> None:
         self._sensors = Sensors(self, self.settings, self.port.hear)
         self._motors = Motors(self, self.settings.cmd_vel_topic)
-        hear_emergency_stop(self, self.settings.stop_topic, self._hear_hold)
+        EmergencyStop(self, "controller", self._hear_hold)
         timeout_s = self.settings.scan_timeout_s - 2 * _WATCH_PERIOD_S
         watched = () if self._stepped else ("mapper", "planner")
         self._pulses = {name: Pulse(self, name, timeout_s) for name in watched}

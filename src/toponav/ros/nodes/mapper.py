@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
@@ -30,7 +31,16 @@ class MapperNode(StageNode):
             self.every(0.5, MapListener(self, self.take).poll)
         self.create_subscription(PoseWithCovarianceStamped, "initialpose", self._hear_pose, 10)
         keepout.listen(self, self.take)
-        self._lost = ""
+        self._lost, self._taught_until_s = "", -math.inf
+        if self.respawned:
+            self.stage.atlas.resume()
+            self._taught_until_s = self.get_clock().now().nanoseconds / 1e9
+
+    def take(self, message: m.Message) -> None:
+        # Lessons are latched, so those of the last life come again.
+        lesson = isinstance(message, m.Experience | m.Report)
+        if not (lesson and message.stamp_s < self._taught_until_s):
+            super().take(message)
 
     def send(self, message: m.Message) -> None:
         self.port.send(message)
