@@ -56,7 +56,7 @@ def cluster():
         # Or Ray would look up the machine's outward address, and listen there.
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         patch.setenv("RAY_worker_niceness", "0")  # or a busy machine starves them
-        patch.setenv("RAY_CLIENT_SERVER_CHECK_CHANNEL_TIMEOUT_S", "300")
+        patch.setenv("GRPC_ENABLE_FORK_SUPPORT", "0")  # or a client's process may die as it starts
         patch.setenv("RAY_AUTH_MODE", "token")
         patch.setenv("RAY_AUTH_TOKEN", os.urandom(16).hex())
 
@@ -77,7 +77,7 @@ def cluster():
         yield SimpleNamespace(
             address=nodes.address,
             client_address=f"ray://127.0.0.1:{port}",
-            second_has_a_job=lambda: any((home / "second").glob("toponav-*")),
+            jobs_on_second=lambda: set((home / "second").glob("toponav-*")),
             kill_second=lambda: pull_the_plug(nodes, second),
         )
 
@@ -144,12 +144,12 @@ def test_eval_gives_the_same_files_though_a_node_is_killed(cluster, site):
     words = (*EVAL, "--seeds=4", "--out=out")
     finish(start(site, *words))
     trips, here = summary(site / "out")["trips"], taken(site / "out", "seed-*/*")
-    assert not cluster.second_has_a_job()
+    earlier = cluster.jobs_on_second()
     run = start(site, *words, "--cluster", cluster.address)
-    until(cluster.second_has_a_job)
+    begun = until(lambda: cluster.jobs_on_second() - earlier)
     cluster.kill_second()
     finish(run)
-    assert cluster.second_has_a_job()  # which died before it could clear up
+    assert begun <= cluster.jobs_on_second()  # so it died before it could clear up
     assert len(here) == 12 and {path: path.read_bytes() for path in here} == here
     assert summary(site / "out")["trips"] == trips
 

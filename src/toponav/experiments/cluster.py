@@ -31,7 +31,7 @@ def on_cluster(
 ) -> Iterator[Callable[[Any], Future[Any]]]:
     """Give a function that starts `job` on a key. Ray starts it again if its worker dies."""
     try:
-        _connect(address)
+        _connect(address, tries)
         if not ray.cluster_resources().get("CPU"):
             _log.warning("the cluster at %s has no CPU; waiting for a node to join", address)
         remote = ray.remote(num_cpus=1, max_retries=tries - 1)(_work)
@@ -48,14 +48,21 @@ def on_cluster(
         ray.shutdown()
 
 
-def _connect(address: str) -> None:
+def _connect(address: str, tries: int) -> None:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         if address != "auto":  # Ray itself would go on trying for minutes
             place = urlsplit(f"//{address.removeprefix('ray://')}")
             socket.create_connection((place.hostname, place.port or 0), _ANSWER_S).close()
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        for left in reversed(range(tries)):
+            try:
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+                return
+            except ConnectionAbortedError:  # the head's process for a client may die as it starts
+                ray.shutdown()
+                if not left:
+                    raise
     except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise _failure(f"cannot join a Ray cluster at {address}", error) from None
     finally:
@@ -65,7 +72,9 @@ def _connect(address: str) -> None:
 def _failure(what: str, error: Exception) -> InputError:
     if "No module named 'toponav" in str(error):
         return InputError(f"a node of the cluster lacks toponav; {_INSTALL}")
-    return InputError(f"{what}: {' '.join(str(error).split())[:400]}")
+    lines = str(error).strip().splitlines()
+    cause = lines[-1] if "Traceback" in str(error) else " ".join(lines)
+    return InputError(f"{what}: {cause[:400]}")
 
 
 def _work(fingerprint: str, packed: bytes, key: Any) -> Any:
