@@ -1,6 +1,6 @@
 """Processor time until 90% of unseen courses are driven, against Stable-Baselines3's DQN.
 
-pip install stable-baselines3; python -m benchmarks.time_to_drive [--seeds 3]
+python -m benchmarks.time_to_drive [--seeds 3]
 
 Its DQN has its default settings and the plain environment, and is stopped at ten times our time.
 It learns without the mask, which it cannot take, but is judged with it.
