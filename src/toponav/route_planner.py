@@ -65,7 +65,7 @@ class RoutePlanner:
         """Plan on a map_server YAML file. `robot` is a profile's name or file."""
         settings = _settings(map=path, robot=robot, planner=planner, keepout=keepout)
         body = load_robot(settings.robot).body
-        site = Site(body, settings.node_spacing_m, load_map(Path(path).expanduser()))
+        site = Site(body, settings.node_spacing_m, load_map(Path(os.path.expanduser(path))))
         site.draw()
         return cls(site, body, settings)
 
@@ -81,7 +81,7 @@ class RoutePlanner:
         """Plan by what a robot has learned. The default robot is the one that last drove there."""
         settings = _settings(memory=folder, robot=robot, planner=planner, keepout=keepout)
         body = None if robot is None else load_robot(settings.robot).body
-        remembered = read_memory(Path(folder).expanduser(), body, refit=True)
+        remembered = read_memory(Path(os.path.expanduser(folder)), body, refit=True)
         if remembered.masked and not settings.keepout:
             cause = "the robot drove with keep-out zones, which a memory does not hold"
             raise refusal(Path(folder), f"{cause}; pass their file as keepout=")

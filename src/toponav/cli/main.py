@@ -7,6 +7,7 @@ import importlib.util
 import logging
 import signal
 import sys
+from os.path import expanduser
 from pathlib import Path
 from typing import Annotated
 
@@ -119,7 +120,7 @@ def show(
     from toponav.report.show import show_memory
 
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    for line in show_memory(memory.expanduser(), out and out.expanduser()):
+    for line in show_memory(Path(expanduser(memory)), out and Path(expanduser(out))):
         print(line)
 
 

@@ -44,7 +44,7 @@ def _start(context: Any, model: type[S], lay_out: Callable[[S], Layout]) -> list
         if name not in known and "toponav" in sys.argv:
             raise InputError(f"unknown launch argument {name!r}; {suggest(name, known)}")
     given = {name: values[name] for name in model.model_fields if values[name]}
-    file = Path(values["settings"]).expanduser() if values["settings"] else None
+    file = Path(os.path.expanduser(values["settings"])) if values["settings"] else None
     argv = ["--ros-args", "--params-file", values["params_file"]] if values["params_file"] else []
     settings, simulated = resolve(model, given, file, argv), model in (EvalSettings, ReplaySettings)
     layout = lay_out(settings)

@@ -7,6 +7,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 from typing import cast
 
 import rclpy
@@ -28,6 +29,9 @@ try:
     from rclpy.experimental import EventsExecutor as Executor
 except ImportError:  # Humble
     from rclpy.executors import SingleThreadedExecutor as Executor
+
+_SLOW_START_S = 20.0
+_COMPILING = "toponav: still starting; after an install, compiling takes a minute or more"
 
 
 class Spinner:
@@ -52,8 +56,13 @@ class Spinner:
 def run_stages(spinner: Spinner, names: list[str], mode: Mode, settings: RobotSettings) -> int:
     body = load_robot(settings.robot).body
     prior = load_prior(settings) if "mapper" in names else None
+    notice = threading.Timer(_SLOW_START_S, lambda: print(_COMPILING, file=sys.stderr))
+    notice.daemon = True
+    if "mapper" in names:  # which has the most to compile
+        notice.start()
     stages = {name: build_stage(name, body, settings, prior) for name in names}
     rehearse(names, settings.planner)
+    notice.cancel()
     spinner.catch_signals()
     sender = Sender() if settings.record else None
     journals = {name: Journal(name, sender.write) for name in names} if sender else {}
