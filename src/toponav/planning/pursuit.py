@@ -23,7 +23,7 @@ from toponav.planning.router import ROUTE_SPACING_M, Plan, Router
 from toponav.planning.stopwatch import Stopwatch
 from toponav.planning.terrain import BLOCK_RADIUS_M, survey
 from toponav.planning.trail import Trail
-from toponav.planning.trip import Trip
+from toponav.planning.trip import NO_GOAL, Trip
 from toponav.robot import Body
 from toponav.settings import Settings
 
@@ -36,7 +36,6 @@ _SWITCH_SHARE, _SWITCH_M = 0.03, 0.3  # what a new route must save, so that ties
 _LOOK_FROM_M, _LOOKED_M, _LOOK_S = 0.6, 2.0, 2.0
 _SHARP_RAD = 1.0
 _STALE_M = 10.0  # of a tour, after which what it saw shut may have opened
-_NO_GOAL = -1  # of a turn on the spot, whose end is no arrival
 _WAITED = "after a wait"
 _NO_POINTS = np.empty((0, 2))
 
@@ -169,7 +168,7 @@ class Pursuit:
             # A lidar may be blind behind, and never see the way clear.
             yaw_rad, trip.turning = pose.yaw + math.atan2(ahead.y, ahead.x), True
             here = np.array([pose[:2]] * 2)
-            self.route = Route(now_s, _NO_GOAL, here, True, yaw_rad, "turning to look for a way")
+            self.route = Route(now_s, NO_GOAL, here, True, yaw_rad, "turning to look for a way")
         trip.planned_s = now_s
         if location.busy:  # so a way may yet open
             trip.busy_s = min(now_s, trip.stuck_since_s + LONGEST_WAIT_S)

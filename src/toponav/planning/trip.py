@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,6 +14,13 @@ from toponav.messages import Goal
 from toponav.planning.costs import NO_EDGES
 from toponav.planning.learner import Quest
 from toponav.planning.progress import Progress
+
+NO_GOAL = -1  # the id of a turn on the spot, whose end is no arrival
+
+
+def own_goal_ids() -> Iterator[int]:
+    """Return ids for goals that come with none. Those of clients are never negative."""
+    return itertools.count(NO_GOAL - 1, -1)
 
 
 @dataclass(slots=True)

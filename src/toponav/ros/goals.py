@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +11,7 @@ from geometry_msgs.msg import PoseStamped
 
 from toponav.messages import Cancel, Goal, Outcome
 from toponav.planning.planner import Planner
+from toponav.planning.trip import own_goal_ids
 from toponav.ros.actions import Server, build
 from toponav.ros.jobs import ThroughPoses, ToPose, Waypoints
 from toponav.ros.poses import Malformed, PoseReader, Refusal
@@ -34,7 +34,7 @@ class GoalServer:
         self._log = node.get_logger()
         self._jobs: dict[int, ToPose] = {}  # by the id of the goal that each has given the planner
         self._next: Goal | None = None
-        self._own_ids = itertools.count(-1, -1)
+        self._own_ids = own_goal_ids()
         self._feedback_s = -math.inf
         node.create_subscription(PoseStamped, "goal_pose", self._hear_pose, 10)
         self._servers = {}
