@@ -373,15 +373,20 @@ def resolve(
     Like rclpy, it reads parameters after `--ros-args` in `argv`, by default this process's own.
     """
     from_ros = parameters_in(sys.argv if argv is None else argv, list(model.model_fields))
+    # Each source is also checked alone, and need not repeat what the model cannot do without.
+    needed = [name for name, field in model.model_fields.items() if field.is_required()]
+    base = {name: value for name, value in {**from_ros, **given}.items() if name in needed}
     for name in sorted(from_ros.keys() & given.keys()):
-        one, other = (validate(model, {name: way[name]}, "settings") for way in (given, from_ros))
+        one, other = (
+            validate(model, base | {name: way[name]}, "settings") for way in (given, from_ros)
+        )
         if one != other:
             both = f"{given[name]}, and as a ROS parameter {from_ros[name]}"
             raise InputError(f"{name} is given twice: as {both}")
     from_file = {}
     if file:
         from_file = read_yaml(file, "settings")
-        checked = validate(model, from_file, str(file))
+        checked = validate(model, base | from_file, str(file))
         for name in from_file:  # as in a map's YAML, a path is relative to the file that holds it
             value = getattr(checked, name)
             if isinstance(value, Path) or (name in _NAME_OR_PATH and Path(value or "").suffix):

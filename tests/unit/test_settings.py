@@ -1,7 +1,7 @@
 import pytest
 
 from toponav.errors import InputError
-from toponav.settings import EvalSettings, RobotSettings, resolve
+from toponav.settings import EvalSettings, ReplaySettings, RobotSettings, resolve
 
 
 def by_ros(*words, **given):
@@ -84,3 +84,10 @@ def test_a_file_may_give_one_goal_bare_and_a_home_that_does_not_exist(tmp_path):
     file.write_text("out: 2024")
     with pytest.raises(InputError, match=r"run\.yaml: out: should be a path; quote"):
         resolve(EvalSettings, {}, file, [])
+
+
+def test_a_replays_file_and_parameters_need_not_name_the_bag(tmp_path):
+    (file := tmp_path / "run.yaml").write_text("robot: jackal")
+    argv = ["--ros-args", "-p", "patience_s:=9"]
+    settings = resolve(ReplaySettings, {"bag": "run", "patience_s": "9"}, file, argv)
+    assert settings == ReplaySettings(bag="run", robot="jackal", patience_s=9)
