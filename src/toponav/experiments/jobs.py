@@ -73,7 +73,9 @@ def _succeeded(future: Future[Any]) -> bool:
 @contextlib.contextmanager
 def _on_cores(job: Callable[[K], R], workers: int) -> Iterator[Submit[K, R]]:
     others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(job,))
+    # Python 3.14 no longer forks by default. Only a forked worker has our imports and logging.
+    forking = multiprocessing.get_context("fork")
+    pool = ProcessPoolExecutor(workers, forking, initializer=_start_worker, initargs=(job,))
     try:
         yield lambda key: pool.submit(_work, key)
     finally:
