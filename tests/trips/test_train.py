@@ -25,6 +25,7 @@ from toponav.experiments.judge import Verdict, judge  # noqa: E402
 from toponav.experiments.motor import deep  # noqa: E402
 from toponav.experiments.trainer import LAYOUT, Trainer  # noqa: E402
 from toponav.learning.network import QNetwork  # noqa: E402
+from toponav.sim.environment import DriveEnv  # noqa: E402
 
 JACKAL = load_robot("jackal").body
 
@@ -63,6 +64,25 @@ def test_a_seed_reproduces_and_ctrl_c_resumes(tmp_path, monkeypatch, capsys):
     assert any(b"unseen/arrived" in file.read_bytes() for file in (cut / "tensorboard").iterdir())
     with pytest.raises(InputError, match="begun with another --parts"):
         train(cut, parts="none")
+
+
+def test_ctrl_c_cuts_judging_short_and_the_resumed_run_makes_up_for_it(
+    tmp_path, monkeypatch, capsys
+):
+    reset, courses = DriveEnv.reset, []
+
+    def interrupted(env, **given):
+        courses.append(None)
+        if len(courses) == 2:
+            signal.raise_signal(signal.SIGINT)
+        return reset(env, **given)
+
+    monkeypatch.setattr(DriveEnv, "reset", interrupted)
+    assert train(tmp_path, robot="jackal", courses=8) == 130
+    assert len(courses) == 2
+    assert not (tmp_path / "policy.onnx").exists()
+    assert train(tmp_path, robot="jackal", courses=8) == 0
+    assert " 0 steps: arrived" in capsys.readouterr().out
 
 
 def test_fine_tuning_starts_from_the_shipped_policy_and_is_only_for_that_robot(tmp_path):

@@ -60,12 +60,18 @@ def verdict_on(driven: dict[str, Array]) -> Verdict:
 
 
 def drive(
-    driver: Driver, robot: str | None, courses: int, seed: int = SEED, kind: str | None = None
+    driver: Driver,
+    robot: str | None,
+    courses: int,
+    seed: int = SEED,
+    kind: str | None = None,
+    before_course: Callable[[], None] = lambda: None,
 ) -> dict[str, Array]:
     """Return each course's figures. Nothing takes over from a driver that is stuck."""
     rows = []
     with contextlib.closing(DriveEnv(robot, kind)) as env:
         for course in range(courses):
+            before_course()
             observation, info = env.reset(seed=None if course else seed)
             total = 0.0
             while "arrived" not in info:

@@ -6,7 +6,6 @@ import contextlib
 import fcntl
 import os
 import signal
-import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,7 +19,7 @@ from toponav.control.policy_file import load_policy, policy_path
 from toponav.experiments import checkpoint
 from toponav.experiments.checkpoint import Judged, Progress
 from toponav.experiments.export import read_weights
-from toponav.experiments.judge import Verdict, driver_of, judge
+from toponav.experiments.judge import Verdict, drive, driver_of, verdict_on
 from toponav.experiments.motor.deep import Deep
 from toponav.experiments.motor.methods import make
 from toponav.files import refusal
@@ -28,12 +27,17 @@ from toponav.report.curves import render_curves
 from toponav.report.output import REPORT_NAME, prepare_folder, replace_file, writing
 from toponav.robot import load_robot
 from toponav.settings import Settings, TrainSettings
+from toponav.signals import only_noted
 from toponav.sim.variety import limits_for
 
 POLICY_NAME, CHECKPOINT_NAME, EVENTS_NAME = "policy.onnx", "checkpoint.safetensors", "tensorboard"
 _FIRST_JUDGED, _JUDGED_EVERY = 2_000, 256_000  # steps; at first the gaps grow fourfold
 _LOGGED_EVERY, _SAVED_EVERY = 8_000, 64_000
 INTERRUPTED = 130
+
+
+class _Stopped(Exception):
+    """A signal has asked the run to stop, and here it can be saved."""
 
 
 def train(settings: TrainSettings) -> int:
@@ -44,14 +48,13 @@ def train(settings: TrainSettings) -> int:
 def train_one(settings: TrainSettings, shown: TrainSettings) -> tuple[int, Verdict | None]:
     """Return the exit status and the kept policy's verdict. The report lists `shown`."""
     torch.set_num_threads(1)  # more only slow so small a network, and change its sums
-    with _stop_requests() as stop, contextlib.ExitStack() as held:
-        run = _Run(settings, shown, held)
-        with Bar(transient=True, refresh_per_second=1) as bar:
-            task = bar.add_task("Training", total=1.0)
-            while (done := run.share_done()) < 1.0 and not stop.is_set():
-                bar.update(task, completed=done)
-                run.step()
-        return run.finish(stop.is_set()), run.best
+    # Signals wait their turn, so that no checkpoint is taken in the middle of an update.
+    with only_noted((signal.SIGINT, signal.SIGTERM)) as asked, contextlib.ExitStack() as held:
+        run = _Run(settings, shown, held, asked)
+        try:
+            return run.complete(), run.best
+        except _Stopped:
+            return run.suspend(), run.best
 
 
 def conclude(best: Verdict | None, out: Path) -> int:
@@ -64,10 +67,14 @@ def conclude(best: Verdict | None, out: Path) -> int:
 
 class _Run:
     def __init__(
-        self, settings: TrainSettings, shown: TrainSettings, held: contextlib.ExitStack
+        self,
+        settings: TrainSettings,
+        shown: TrainSettings,
+        held: contextlib.ExitStack,
+        asked: list[int],
     ) -> None:
         self._settings, self._shown, out = settings, shown, settings.out
-        started_s = time.process_time()
+        self._asked, started_s = asked, time.process_time()
         robot = load_robot(settings.robot) if settings.robot else None
         self._limits, self._method = limits_for(robot), make(settings)
         deep = self._method if isinstance(self._method, Deep) else None
@@ -93,9 +100,10 @@ class _Run:
         device = deep.device if deep else "cpu"
         print(f"{'Resuming' if resumes else 'Training'} in {out}, on {device}", flush=True)
         self.best: Verdict | None = None
+        self._earlier: Network | None = None  # the policy that the folder already holds
         if (out / POLICY_NAME).exists():
             body = (robot or load_robot(Settings.model_fields["robot"].default)).body
-            self.best = self._judge(load_policy(str(out / POLICY_NAME), body))
+            self._earlier = load_policy(str(out / POLICY_NAME), body)
         with writing(out / EVENTS_NAME):
             # An absolute path, or one that begins like a URL would be taken for one.
             events = SummaryWriter(
@@ -105,17 +113,43 @@ class _Run:
         seed = settings.seed + (progress.steps << 32)  # a resumed run gets new courses
         self._method.start(progress.level, seed)
         held.callback(self._method.close)
-        if self._initial != "scratch" and not resumes:
-            self._review()  # so that fine-tuning never hands out worse than it began with
 
-    def share_done(self) -> float:
+    def complete(self) -> int:
+        """Train to the end, and return the exit status. Raises `_Stopped`."""
+        progress = self._progress
+        if self._earlier:
+            self.best = self._judge(self._earlier)
+        if self._initial != "scratch" and not progress.history:
+            self._review()  # so that fine-tuning never hands out worse than it began with
+        with Bar(transient=True, refresh_per_second=1) as bar:
+            task = bar.add_task("Training", total=1.0)
+            while (done := self._share_done()) < 1.0:
+                self._heed_signals()
+                bar.update(task, completed=done)
+                self._step()
+        self._heed_signals()
+        moved_away = self.best is None and any(judged.promoted for judged in progress.history)
+        if moved_away or not progress.history or progress.history[-1].steps < progress.steps:
+            self._review()
+        return conclude(self.best, self._settings.out)
+
+    def suspend(self) -> int:
+        self._save()
+        print(f"Stopped at {self._progress.steps:,} steps. The same command goes on from there.")
+        return INTERRUPTED
+
+    def _heed_signals(self) -> None:
+        if self._asked:
+            raise _Stopped
+
+    def _share_done(self) -> float:
         settings, progress = self._settings, self._progress
         progress.minutes = (time.process_time() - self._started_s) / 60
         if settings.steps:
             return progress.steps / settings.steps
         return progress.minutes / settings.minutes
 
-    def step(self) -> None:
+    def _step(self) -> None:
         before = self._progress.steps
         self._progress.steps += self._method.step()
         self._progress.level, steps = self._method.level, self._progress.steps
@@ -128,19 +162,10 @@ class _Run:
         elif steps % _SAVED_EVERY < steps - before:
             self._save()
 
-    def finish(self, interrupted: bool) -> int:
-        progress = self._progress
-        if interrupted:
-            self._save()
-            print(f"Stopped at {progress.steps:,} steps. The same command goes on from there.")
-            return INTERRUPTED
-        moved_away = self.best is None and any(judged.promoted for judged in progress.history)
-        if moved_away or not progress.history or progress.history[-1].steps < progress.steps:
-            self._review()
-        return conclude(self.best, self._settings.out)
-
     def _judge(self, network: Network) -> Verdict:
-        return judge(driver_of(network), self._settings.robot, self._settings.courses)
+        robot, courses = self._settings.robot, self._settings.courses
+        driven = drive(driver_of(network), robot, courses, before_course=self._heed_signals)
+        return verdict_on(driven)
 
     def _review(self) -> None:
         """Judge the policy as it would be shipped, and keep it if it is the best so far."""
@@ -173,18 +198,6 @@ def in_words(verdict: Verdict) -> str:
         f"arrived {verdict.arrived:.1%}, contact {verdict.contact:.1%}, "
         f"pace {verdict.pace:.3f}, reward {verdict.reward:.2f}"
     )
-
-
-@contextlib.contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
-    """Turn Ctrl-C into a request, so that no checkpoint is taken in the middle of an update."""
-    stop, numbers = threading.Event(), (signal.SIGINT, signal.SIGTERM)
-    before = [signal.signal(number, lambda *_: stop.set()) for number in numbers]
-    try:
-        yield stop
-    finally:
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)
 
 
 @contextlib.contextmanager
