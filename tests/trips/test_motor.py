@@ -242,6 +242,13 @@ def test_the_comparison_has_curves_with_spread_and_what_each_took(tmp_path, caps
     assert "\nevolution " in capsys.readouterr().out
 
 
+def test_a_comparison_replaces_no_earlier_policy(tmp_path):
+    (path := tmp_path / "lazy-q.onnx").write_text("hours of learning")
+    with pytest.raises(InputError, match=r"lazy-q\.onnx: an earlier policy"):
+        compare_control(CompareSettings(task="control", out=tmp_path))
+    assert path.read_text() == "hours of learning"
+
+
 @pytest.mark.parametrize(
     ("model", "given", "words"),
     [

@@ -10,7 +10,7 @@ from toponav.experiments.judge import verdict_on
 from toponav.experiments.motor import contest
 from toponav.experiments.motor.methods import family
 from toponav.experiments.parcel import Parcel
-from toponav.files import suggest
+from toponav.files import refusal, suggest
 from toponav.report.control_comparison import Comparison, Run, heading, line, write
 from toponav.report.output import replace_file
 from toponav.report.side_by_side import prepare_out
@@ -32,6 +32,9 @@ def compare_control(settings: CompareSettings) -> int:
         load_robot(robot)
     if out:
         prepare_out(out)
+        for name in names:
+            if (path := out / f"{name}.onnx").exists():
+                raise refusal(path, "an earlier policy is here; move it, or choose another --out")
     given = settings.model_dump(mode="json", exclude=set(ROUTES_ONLY)) | {"robot": robot}
     few, families = contest.curve_courses(settings.courses), {n: family(n) for n in names}
     result = Comparison(given, few, {}, families, {})
