@@ -7,11 +7,11 @@ import math
 import time
 from typing import Any
 
-import numpy as np
 from nav_msgs.msg import OccupancyGrid
 
 from toponav.geometry import Pose
-from toponav.mapping.field import KNOWN, OCCUPIED, Field
+from toponav.mapping.field import Field
+from toponav.mapping.occupancy import occupancy
 from toponav.planning.planner import Planner
 from toponav.ros import convert
 from toponav.ros.vacancy import Vacancy
@@ -19,9 +19,6 @@ from toponav.ros.vacancy import Vacancy
 # AMCL takes any map that it hears, so it must not hear ours while its own is on the way.
 _OWNERS = ("map_server", "slam_toolbox", "amcl")
 _EVERY_S = 5.0
-_MOST_CELLS = 4_000_000  # a larger site is sent coarser
-_OCCUPANCY = np.full(256, -1, np.int8)  # for each value of a cell
-_OCCUPANCY[KNOWN:], _OCCUPANCY[OCCUPIED] = 0, 100
 
 
 class MapPublisher:
@@ -43,13 +40,10 @@ class MapPublisher:
 
 
 def to_grid(stamp_s: float, frame: str, field: Field) -> Any:
-    cells, cell_m = field.cells, field.cell_m
-    while cells.size > _MOST_CELLS:  # occupied is the greatest value, and unknown the least
-        cells = np.maximum(cells[::2], cells[1::2])
-        cells, cell_m = np.maximum(cells[:, ::2], cells[:, 1::2]), 2 * cell_m
+    cells, cell_m = occupancy(field)
     grid = OccupancyGrid(header=convert.header(stamp_s, frame))
     grid.info.map_load_time, grid.info.resolution = grid.header.stamp, cell_m
     grid.info.height, grid.info.width = cells.shape
     grid.info.origin = convert.to_pose(Pose(field.x_m, field.y_m))
-    grid.data = array.array("b", _OCCUPANCY[cells].tobytes())
+    grid.data = array.array("b", cells.tobytes())
     return grid
