@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from tests.support.graphs import untried_edges
 from toponav import messages as m
 from toponav.geometry import Pose
 from toponav.mapping.field import KNOWN, Field
-from toponav.mapping.graph import CLOSED, NODE_ROW, Graph, untried_edges
+from toponav.mapping.graph import CLOSED, NODE_ROW, Graph
 from toponav.mapping.view import update_of
 from toponav.report.collector import Collector
 from toponav.robot import load_robot

@@ -99,13 +99,12 @@ def test_the_mediator_takes_the_greatest_sum(seen, monkeypatch):
     assert (arcs.tolist(), ahead.tolist()) == ([1], [[2, 2]])
 
 
-def test_the_map_of_observations_grows_a_chain_along_a_line():
+def test_the_map_of_observations_spaces_its_units_along_a_line():
     rule = rules.Continuous()
     for x in np.arange(0, 5, 0.25):
         rule.adapt(x * np.eye(rule.arrays["points"].shape[1])[0])
     count = rule.arrays["used"][0]
     assert rule.arrays["points"][:count, 0].tolist() == [0.75 * i for i in range(7)]
-    assert (rule.arrays["links"][:count, :count] == np.eye(7, k=1) + np.eye(7, k=-1)).all()
 
 
 @pytest.mark.parametrize("breed", [search.evolution_strategy, search.genetic_algorithm])

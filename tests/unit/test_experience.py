@@ -8,6 +8,10 @@ from toponav.mapping import experience
 from toponav.mapping.experience import add_refusal, add_sighting, add_stretch, believe
 
 
+def believed(edges):
+    return experience.believe(edges, np.arange(len(edges)), experience.latest_m(edges))
+
+
 def odds_after(outcomes):
     history = 0
     for failed in outcomes:
@@ -67,7 +71,7 @@ def chain():
 def test_a_stretch_is_credited_to_the_edges_beside_it_in_its_own_direction():
     graph = chain()
     add_stretch(graph.net, np.array([(2.1, 0.3), (0.9, 0.3)]), 3.0, 10.0, 0.2)
-    assert experience.summary(graph.edges).slowness.tolist() == [[1, 1], [1, 3], [1, 1], [1, 1]]
+    assert believed(graph.edges)[0].tolist() == [[1, 1], [1, 3], [1, 1], [1, 1]]
 
 
 def test_what_is_never_met_again_fades():
@@ -93,7 +97,7 @@ def test_a_hundred_retries_in_one_blockage_count_once(seen_by_lidar):
             add_refusal(graph.net, 1.5, 0.0, 0.2, driven_m)
     assert graph.edges["sightings"].tolist() == [0, 0b1_0001, 0, 0]
     assert trials(0b1_0001) == 4
-    assert experience.summary(graph.edges).failure_odds[1, 0] < 0.4
+    assert believed(graph.edges)[1][1] < 0.4
 
 
 def test_someone_who_walks_on_is_a_short_wait_and_no_failure():

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from scipy import ndimage, sparse
 
+from tests.support.graphs import untried_edges
 from toponav.geometry import Pose
 from toponav.mapping import itm
 from toponav.mapping.field import KNOWN, Field
-from toponav.mapping.graph import NODE_ROW, OPEN, RETIRED, Graph, untried_edges
+from toponav.mapping.graph import NODE_ROW, OPEN, RETIRED, Graph
 from toponav.mapping.map_file import GridMap
 from toponav.mapping.site import Site
 from toponav.robot import load_robot

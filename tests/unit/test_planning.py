@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from tests.support.graphs import untried_edges
 from tests.support.sweeps import sweep
 from tests.support.worlds import room
 from toponav.geometry import Pose, arc_lengths_m
 from toponav.learning.td import q_update
 from toponav.mapping.field import KNOWN
-from toponav.mapping.graph import CLOSED, NODE_ROW, OPEN, untried_edges
+from toponav.mapping.graph import CLOSED, NODE_ROW, OPEN
 from toponav.messages import (
     Cancel,
     Experience,

@@ -40,7 +40,6 @@ def test_a_memory_in_use_is_read_whole_and_left_as_it_is(running, tmp_path):
     assert contents(tmp_path) == before and before[0][f"{FILE_NAME}-wal"][0]
     (site,) = remembered.sites
     assert (remembered.body, site.spacing_m, remembered.warning) == (BODY, 0.8, "")
-    assert remembered.last_seen[1] == pytest.approx(running.atlas.last_known[2])
     assert site.graph.edge_rows().tobytes() == running.site.graph.edge_rows().tobytes()
     assert np.count_nonzero(site.grid.state) == np.count_nonzero(running.site.grid.state)
 

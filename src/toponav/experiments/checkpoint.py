@@ -49,7 +49,6 @@ def restore(path: Path, learner: Method, recipe: dict[str, str]) -> Progress:
             progress = Progress.model_validate_json((file.metadata() or {})["progress"])
         if progress.observation_version != VERSION:
             raise refusal(path, f"the checkpoint is of another observation version; {_AFRESH}")
-        progress.recipe.setdefault("method", "dqn")  # older checkpoints name none
         for name, value in recipe.items():
             if progress.recipe.get(name) != value:
                 raise refusal(path, f"this run was begun with another --{name}; {_AFRESH}")

@@ -5,7 +5,6 @@ runs backwards, and stands still while the robot waits at one blockage.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -28,28 +27,9 @@ _LONGEST_WATCH_S = 120.0  # or a robot parked by a shut door would write for eve
 _REFUSAL_S = 15.0  # the wait that a place counts for where the controller gave up
 
 
-class Summary(NamedTuple):
-    """Each is (E, 2): from a to b, and back."""
-
-    slowness: Array  # time over that at top speed
-    spread: Array
-    crossings: Array  # fewer than were made, since old ones fade
-    failure_odds: Array  # the same both ways
-
-
 def latest_m(edges: Array) -> float:
     """Return how far the robot had driven when it last learned anything."""
     return float(max(edges["seen_m"].max(initial=0.0), edges["crossed_m"].max(initial=0.0)))
-
-
-def summary(edges: Array) -> Summary:
-    """Return what is believed of rows of `Graph.edges`."""
-    slowness, odds, _ = believe(edges, np.arange(len(edges)), latest_m(edges))
-    spread, crossings = (
-        np.column_stack((edges[f"{name}_ab"], edges[f"{name}_ba"]))
-        for name in ("spread", "crossings")
-    )
-    return Summary(slowness, spread, crossings, np.column_stack((odds, odds)))
 
 
 @kernel

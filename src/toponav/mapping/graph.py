@@ -98,15 +98,6 @@ class Graph:
         self.net.edges[_EDGE_COLUMNS][edge_rows["id"]] = edge_rows
 
 
-def untried_edges(ends: Array) -> Array:
-    """Return the rows of open edges between pairs of nodes (E, 2)."""
-    rows = np.zeros(len(ends), EDGE_ROW)
-    rows["id"], rows["state"] = np.arange(len(ends)), OPEN
-    rows["a"], rows["b"] = np.reshape(ends, (-1, 2)).T
-    rows["slowness_ab"] = rows["slowness_ba"] = 1.0
-    return rows
-
-
 @kernel
 def _link(net: Net, node_rows: Array, edge_rows: Array) -> None:
     for row in node_rows:

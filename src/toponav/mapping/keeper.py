@@ -145,7 +145,7 @@ class Keeper:
                 self._unsaved = _Unsaved.nothing(parts[0])
             else:  # another robot fits through other gaps, and a keep-out zone may have gone
                 part.site.update_graph(None)
-        atlas.parts[:], atlas.last_known = parts, stored_last_known(facts)
+        atlas.parts[:], atlas.last_known = parts, _stored_last_known(facts)
 
 
 def stored_parts(
@@ -159,7 +159,7 @@ def stored_parts(
     return parts
 
 
-def stored_last_known(facts: dict[str, Any]) -> tuple[int, Pose, Pose] | None:
+def _stored_last_known(facts: dict[str, Any]) -> tuple[int, Pose, Pose] | None:
     if known := json.loads(facts["last_known"]):
         return range(facts["parts"])[known[0]], Pose(*known[1]), Pose(*known[2])
     return None

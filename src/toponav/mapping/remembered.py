@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from toponav.files import refusal
-from toponav.geometry import Pose
 from toponav.mapping import records
-from toponav.mapping.keeper import stored_last_known, stored_parts
+from toponav.mapping.keeper import stored_parts
 from toponav.mapping.part import Part
 from toponav.mapping.site import Site
 from toponav.memory.reader import ReadTable, read_folder
@@ -25,7 +24,6 @@ _log = logging.getLogger(__name__)
 class Remembered:
     sites: list[Site]  # the first is in the `map` frame, and each other one in a frame of its own
     body: Body  # of the robot that last drove here
-    last_seen: tuple[int, Pose] | None  # in which of the sites that robot was, and where
     masked: bool  # keep-out zones had closed edges; the zones themselves are not stored
     warning: str = ""  # why the snapshot was read instead
 
@@ -58,6 +56,4 @@ def _build(robot: Body | None, refit: bool, read: ReadTable) -> Remembered | Non
         if refit and (facts["masked"] or robot not in (None, body)):
             part.site.update_graph(None)
         part.site.grid.take_changes()
-    known = stored_last_known(facts)
-    last_seen = (known[0], known[2]) if known else None
-    return Remembered([part.site for part in parts], body, last_seen, bool(facts["masked"]))
+    return Remembered([part.site for part in parts], body, bool(facts["masked"]))

@@ -35,10 +35,13 @@ def update_of(
     )
 
 
-class GraphView:
-    def __init__(self) -> None:
+class SiteView:
+    def __init__(self, passable_m: float) -> None:
         self.version = -1
         self.graph = Graph()
+        self._passable_m = passable_m
+        self.field = Field(np.zeros((0, 0), np.uint8), 0.0, 0.0, 1.0, 1.0)
+        self.tiles: Array = np.zeros((0, 0), TILE_SUMMARY)
 
     def apply(self, update: MapUpdate) -> bool:
         """Take an update. Returns False, and changes nothing, if one before it was missed."""
@@ -49,19 +52,6 @@ class GraphView:
         self.version = update.version
         if len(update.nodes) or len(update.edges):
             self.graph.put(update.nodes, update.edges)
-        return True
-
-
-class SiteView(GraphView):
-    def __init__(self, passable_m: float) -> None:
-        super().__init__()
-        self._passable_m = passable_m
-        self.field = Field(np.zeros((0, 0), np.uint8), 0.0, 0.0, 1.0, 1.0)
-        self.tiles: Array = np.zeros((0, 0), TILE_SUMMARY)
-
-    def apply(self, update: MapUpdate) -> bool:
-        if not super().apply(update):
-            return False
         shape = (update.tile_rows, update.tile_columns)
         if update.whole or shape != self.tiles.shape:
             old, old_tiles = self.field, self.tiles

@@ -55,8 +55,8 @@ class Learned:
     @classmethod
     def of(cls, site: Site, body: Body) -> Learned:
         edges = site.graph.edges[site.graph.edges["state"] != RETIRED]
-        known = experience.summary(edges)
-        wait_s = experience.believe(edges, np.arange(len(edges)), experience.latest_m(edges))[2]
+        ids = np.arange(len(edges))
+        slowness, odds, wait_s = experience.believe(edges, ids, experience.latest_m(edges))
         # Most others were drawn before the wall beside them was seen, and would pass for doors.
         may_open = (edges["state"] == OPEN) | (edges["cleared"] > 0)
         may_open[~may_open] = [has_recovered(h) for h in edges["sightings"][~may_open].tolist()]
@@ -66,9 +66,9 @@ class Learned:
             site.graph.node_xy,
             np.column_stack((edges["a"], edges["b"])),
             edges["state"] == OPEN,
-            known.slowness,
-            known.crossings,
-            known.failure_odds.max(axis=1) * may_open,
+            slowness,
+            np.column_stack((edges["crossings_ab"], edges["crossings_ba"])),
+            odds * may_open,
             np.minimum(wait_s, LONGEST_WAIT_S),
             np.column_stack((site.hazards["x"], site.hazards["y"])),
         )

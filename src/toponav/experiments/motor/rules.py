@@ -294,7 +294,8 @@ class Continuous(_Prototypes):
     """After Millán, Posenato and Dedieu (2002): blend the discrete actions of the nearest unit.
 
     Speed and lane are learned side by side, without traces, and the blend drives the nearest
-    allowed arc. The units are an Instantaneous Topological Map (Jockusch and Ritter, 1999).
+    allowed arc. Units are placed as the nodes of an Instantaneous Topological Map are (Jockusch and
+    Ritter, 1999).
     """
 
     _ACTIONS = np.linspace(-1, 1, 5, dtype=np.float32)
@@ -304,7 +305,6 @@ class Continuous(_Prototypes):
     def __init__(self) -> None:
         view = of_the_lanes((views.FREE,), (views.MOVING, views.FACING))
         super().__init__(view, self._UNITS, 2, len(self._ACTIONS))
-        self.arrays["links"] = self._links = np.zeros((self._UNITS, self._UNITS), bool)
 
     def rate(self, inputs: Array) -> tuple[Array, Array]:
         units = self._scores(inputs).argmax(-1)
@@ -330,18 +330,11 @@ class Continuous(_Prototypes):
 
     def adapt(self, sample: Array) -> None:
         """The ITM's step. Units neither move nor die, so that each keeps what it has learned."""
-        points, links, order = self._points, self._links, np.argsort(-self._scores(sample))
+        points, order = self._points, np.argsort(-self._scores(sample))
         near, second = order[0], order[:2][-1]
-        if near != second:
-            cut = (points - points[second]) @ (points[near] - points[second]) < 0  # Thales
-            links[near] &= ~cut
-            links[near, second] = True
-            links[:, near] = links[near]
         away = points[near] - sample
         if away @ (points[second] - sample) > 0 and away @ away > self._SPACING**2:
-            new = self._add(sample, near)
-            if new:
-                links[near, new] = links[new, near] = True
+            self._add(sample, near)
 
     def constants(self) -> dict[str, Array]:
         q = self._q[: self._centres()["halves"].size]

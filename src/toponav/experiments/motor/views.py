@@ -10,7 +10,7 @@ from toponav.geometry import Array
 
 # An arc's inputs are its row of the observation, and then the context.
 SPEED, SWERVE, LANE, PROGRESS, FREE, ALIGNMENT = 1, 3, 5, 6, 7, 8
-SOLID_SOON, SOLID_LATER, PERSON_SOON, PERSON_LATER = 10, 11, 13, 14
+SOLID_SOON, PERSON_SOON, PERSON_LATER = 10, 13, 14
 MOVING, SIZE_OF_SPEED, FACING = FEATURES + 0, FEATURES + 3, FEATURES + 9
 INPUTS = FEATURES + CONTEXT
 # Where each arc's inputs stand in an observation.
