@@ -52,6 +52,12 @@ def arc_lengths_m(points: Array) -> Array:
     return along_m
 
 
+def headings_rad(points: Array) -> Array:
+    """Return the direction of a polyline (N, 2) at each of its points."""
+    steps = np.gradient(points, axis=0) if len(points) > 1 else np.zeros_like(points)
+    return np.asarray(np.arctan2(steps[:, 1], steps[:, 0]))
+
+
 def resample(points: Array, spacing_m: float) -> Array:
     """Return evenly spaced points along a polyline, at most `spacing_m` apart, with both ends."""
     along_m = arc_lengths_m(points)

@@ -16,7 +16,7 @@ from toponav.bags.ordering import SET_BACK_S, Reading, in_order
 from toponav.bags.reader import Bag, Entry, Topic
 from toponav.bags.storage import Record
 from toponav.files import refusal
-from toponav.geometry import Pose, wrap
+from toponav.geometry import wrap
 from toponav.messages import Odometry
 from toponav.sensing import standard
 from toponav.sensing.standard import ODOMETRY, TRANSFORMS, frame_of, seconds
@@ -163,10 +163,7 @@ def _ends(link: Any) -> tuple[str, str]:
 
 
 def _from_link(link: Any) -> Odometry:
-    shift = link.transform.translation
-    return Odometry(
-        0.0, Pose(shift.x, shift.y, standard.yaw_rad(link.transform.rotation)), 0.0, 0.0
-    )
+    return Odometry(0.0, standard.from_transform(link.transform), 0.0, 0.0)
 
 
 def _velocity(before: Odometry | None, after: Odometry) -> tuple[float, float]:

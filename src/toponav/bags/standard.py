@@ -10,7 +10,7 @@ import numpy as np
 from rosbags.typesys import Stores, get_typestore
 
 from toponav import messages as m
-from toponav.geometry import Pose
+from toponav.geometry import Pose, headings_rad
 from toponav.packing import Field, Packed
 
 STORE = get_typestore(Stores.ROS2_JAZZY)  # the types used here are the same from Humble on
@@ -130,6 +130,5 @@ def _odometry(odometry: m.Odometry) -> Any:
 
 def _path(route: m.Route, frame: str) -> Any:
     header, points = _header(route.stamp_s, frame), route.points_map
-    steps = np.gradient(points, axis=0) if len(points) > 1 else np.zeros_like(points)
-    rows = np.column_stack((points, np.arctan2(steps[:, 1], steps[:, 0]))).tolist()
+    rows = np.column_stack((points, headings_rad(points))).tolist()
     return _make(PLAN.type, header, [_geometry("PoseStamped", header, _pose(*row)) for row in rows])

@@ -28,6 +28,7 @@ from toponav.report.seen_map import seen_map
 from toponav.robot import load_robot
 from toponav.sensing.transforms import describe
 from toponav.settings import ReplaySettings, as_option
+from toponav.signals import only_noted
 
 _BATCH = 500  # messages between looks at the progress bar
 _OF_DRIVING = {"planner", "controller", "exploration", "patience_s", "scan_timeout_s"}
@@ -95,19 +96,13 @@ def _warn(notes: Iterable[str]) -> None:
 
 def _play(run: Run, messages: Iterable[Message], scans: int, console: Console) -> bool:
     """Return whether a signal stopped it. That waits for the step, lest half of one be saved."""
-    signals: list[int] = []
-    stops = (signal.SIGINT, signal.SIGTERM)
-    before = {stop: signal.signal(stop, lambda number, _: signals.append(number)) for stop in stops}
-    messages = itertools.takewhile(lambda _: not signals, messages)
-    try:
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-            task = bar.add_task("Replaying", total=scans)
-            for first in messages:
-                run.play(itertools.chain([first], itertools.islice(messages, _BATCH)))
-                bar.update(task, completed=run.scans)
-    finally:
-        for stop, handler in before.items():
-            signal.signal(stop, handler)
+    bar = Progress(console=console, transient=True, disable=not console.is_terminal)
+    with only_noted((signal.SIGINT, signal.SIGTERM)) as signals, bar:
+        messages = itertools.takewhile(lambda _: not signals, messages)
+        task = bar.add_task("Replaying", total=scans)
+        for first in messages:
+            run.play(itertools.chain([first], itertools.islice(messages, _BATCH)))
+            bar.update(task, completed=run.scans)
     return bool(signals)
 
 

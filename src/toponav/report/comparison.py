@@ -10,6 +10,7 @@ import numpy as np
 
 from toponav.geometry import Array
 from toponav.report import document, side_by_side
+from toponav.report.output import write_summary
 from toponav.report.plots import Drawn, Figure, chart_figure
 
 _TITLES = ("First", "Last tenth", "Final", "Driving, h", "Compute, s", "Timeouts")
@@ -80,7 +81,7 @@ def write(result: Comparison, out: Path) -> Path:
     }
     summary = {**result._asdict(), "seed": result.settings["seed"], "learners": learners}
     del summary["families"]
-    side_by_side.write_summary(out, summary)
+    write_summary(out, summary)
     return _write_page(result, out)
 
 

@@ -10,6 +10,7 @@ from scipy import stats
 
 from toponav.geometry import Array
 from toponav.report import document, side_by_side
+from toponav.report.output import write_summary
 from toponav.report.plots import Figure, chart_figure, trace
 
 RANDOM = "random arcs"
@@ -80,7 +81,7 @@ def write(result: Comparison, out: Path) -> Path:
         part: {name: {"seeds": list(map(_plain, runs))} for name, runs in group.items()}
         for part, group in (("references", result.references), ("learners", result.learners))
     }
-    side_by_side.write_summary(out, {"settings": settings, "seed": settings["seed"], **summary})
+    write_summary(out, {"settings": settings, "seed": settings["seed"], **summary})
     hint = f"The median over seeds and their range, on the first {result.curve_courses} courses."
     families = dict.fromkeys(result.families[name] for name in result.learners)
     charts = {f"curves{i}": (f, hint, _curves(result, f)) for i, f in enumerate(families)}

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from toponav.geometry import Array
 from toponav.learning.estimates import has_recovered
@@ -15,6 +13,7 @@ from toponav.mapping import experience
 from toponav.mapping.graph import OPEN, RETIRED
 from toponav.mapping.map_file import GridMap
 from toponav.mapping.site import Site
+from toponav.planning.clusters import components
 from toponav.planning.risks import LONGEST_WAIT_S
 from toponav.report.seen_map import seen_map
 from toponav.robot import Body
@@ -110,8 +109,7 @@ class Learned:
         if not len(edges := np.flatnonzero(chosen)):
             return []
         a, b = self.ends[edges].T
-        joins = sparse.csr_matrix((np.ones(len(a)), (a, b)), (len(self.node_xy),) * 2)
-        group = connected_components(joins, directed=False)[1][a]
+        group = components(len(self.node_xy), a, b)[a]
         order, lines, places = np.argsort(group, kind="stable"), self.lines, []
         for own in np.split(edges[order], np.flatnonzero(np.diff(group[order])) + 1):
             middles = lines[own].mean(axis=1)

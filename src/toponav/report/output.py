@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from toponav.files import refusal
 
-REPORT_NAME = "report.html"
+REPORT_NAME, SUMMARY_NAME = "report.html", "summary.json"
 
 
 def prepare_folder(out: Path, names: Iterable[str]) -> None:
@@ -36,6 +38,10 @@ def replace_file(path: Path, content: str | bytes) -> None:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def write_summary(out: Path, summary: Mapping[str, Any]) -> None:
+    replace_file(out / SUMMARY_NAME, json.dumps(summary, indent=2, allow_nan=False) + "\n")
 
 
 @contextmanager

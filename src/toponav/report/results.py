@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,24 +10,31 @@ from typing import Any
 
 import numpy as np
 
-from toponav.report.output import REPORT_NAME, prepare_folder, replace_file, writing
+from toponav.report.output import (
+    REPORT_NAME,
+    SUMMARY_NAME,
+    prepare_folder,
+    replace_file,
+    write_summary,
+    writing,
+)
 from toponav.report.page import render_page
 from toponav.report.records import Results, Trip
 
 __all__ = ["Results", "Trip", "clear_track", "prepare_out", "trip_facts", "write_results"]
 
-_SUMMARY, _TRAJECTORY = "summary.json", "trajectory.csv"
+_TRAJECTORY = "trajectory.csv"
 
 
 def prepare_out(out: Path) -> None:
-    prepare_folder(out, (_SUMMARY, _TRAJECTORY, REPORT_NAME))
+    prepare_folder(out, (SUMMARY_NAME, _TRAJECTORY, REPORT_NAME))
 
 
 def write_results(results: Results, out: Path) -> Path:
     """Write the three files, the numbers before the picture, and return the report's path."""
     prepare_out(out)
     summary = _summary(results)
-    replace_file(out / _SUMMARY, json.dumps(summary, indent=2, allow_nan=False) + "\n")
+    write_summary(out, summary)
     replace_file(out / _TRAJECTORY, _trajectory(results))
     replace_file(out / REPORT_NAME, render_page(results, summary))
     return out / REPORT_NAME

@@ -8,8 +8,7 @@ from typing import Any
 
 from toponav.files import Model
 from toponav.report import document
-from toponav.report.output import REPORT_NAME, replace_file
-from toponav.report.side_by_side import write_summary
+from toponav.report.output import REPORT_NAME, replace_file, write_summary
 
 
 def folder_name(seed: int) -> str:

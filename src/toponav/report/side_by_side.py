@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path
@@ -12,15 +11,14 @@ import numpy as np
 
 from toponav.geometry import Array
 from toponav.report import document
-from toponav.report.output import REPORT_NAME, prepare_folder, replace_file
+from toponav.report.output import REPORT_NAME, SUMMARY_NAME, prepare_folder, replace_file
 from toponav.report.plots import COLOURS, Drawn, Figure, chart_figure, trace
 
-_SUMMARY = "summary.json"
 Chart = tuple[str, str, Figure]  # with its title and hint
 
 
 def prepare_out(out: Path) -> None:
-    prepare_folder(out, (_SUMMARY, REPORT_NAME))
+    prepare_folder(out, (SUMMARY_NAME, REPORT_NAME))
 
 
 def columns(name: str, texts: Sequence[str], titles: Sequence[str]) -> str:
@@ -58,10 +56,6 @@ def results(legend: str, titles: Sequence[str], cells: Mapping[str, Sequence[str
     rows = (f"<tr><td>{'</td><td>'.join((escape(n), *row))}</td></tr>" for n, row in cells.items())
     table = document.table(("Learner", *titles), rows, 'class="figures"')
     return document.section("Results", legend, table)
-
-
-def write_summary(out: Path, summary: Mapping[str, Any]) -> None:
-    replace_file(out / _SUMMARY, json.dumps(summary, indent=2, allow_nan=False) + "\n")
 
 
 def write_page(

@@ -13,16 +13,14 @@ from nav_msgs import msg as nav
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Header
 
-from toponav import messages
 from toponav.errors import InputError
 from toponav.geometry import Array, Pose
 from toponav.mapping.map_file import RESOLUTIONS_M
-from toponav.messages import Command, Odometry, Scan
+from toponav.messages import MAP_FRAME, Command, Odometry, Scan
+from toponav.sensing.standard import frame_of
 from toponav.sensing.standard import from_pose as from_pose
 from toponav.sensing.standard import seconds as seconds
 from toponav.sensing.standard import yaw_rad as yaw_rad
-
-MAP_FRAME = messages.MAP_FRAME
 
 
 def time(stamp_s: float) -> Any:
@@ -91,7 +89,7 @@ def to_twist(velocity: Command | Odometry) -> Any:
 
 def from_grid(grid: Any) -> tuple[float, Pose, float, Array]:
     """Return an OccupancyGrid's stamp, origin, resolution and cells [row, column]."""
-    info, frame = grid.info, grid.header.frame_id.lstrip("/")
+    info, frame = grid.info, frame_of(grid)
     origin = from_pose(info.origin)
     origin = origin._replace(yaw=0.0) if math.isnan(origin.yaw) else origin
     if frame not in ("", MAP_FRAME):

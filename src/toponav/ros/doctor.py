@@ -35,6 +35,7 @@ from toponav.ros.layout import checked
 from toponav.ros.port import TOPICS, latched
 from toponav.ros.tables import from_cloud
 from toponav.sensing.sensing import ODOMETRY_TIMEOUT_S, Sensing
+from toponav.sensing.standard import frame_of
 from toponav.settings import RobotSettings
 
 _LEAST_LISTEN_S, _MOST_LISTEN_S = 2.0, 5.0
@@ -161,7 +162,7 @@ class Listener:
         return lambda cloud: self._hear(from_cloud(kind, cloud))
 
     def _hear_frame(self, scan: Any) -> None:
-        self._lidar_frame = scan.header.frame_id.lstrip("/")
+        self._lidar_frame = frame_of(scan)
 
     def _hear_static(self, message: Any) -> None:
         for link in message.transforms:

@@ -10,9 +10,8 @@ from typing import Any
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from tf2_msgs.msg import TFMessage
 
-from toponav.geometry import Pose
 from toponav.messages import MAP_FRAME, Correction
-from toponav.ros import convert
+from toponav.sensing.standard import frame_of, from_transform, seconds
 
 _LISTEN_S, _REST_S = 1.0, 5.0  # /tf is busy, and hearing all of it costs more than mapping does
 _QOS = QoSProfile(depth=20, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -44,13 +43,7 @@ class OtherLocaliser:
 
     def _hear(self, message: Any) -> None:
         for link in message.transforms:
-            frames = (link.header.frame_id.lstrip("/"), link.child_frame_id.lstrip("/"))
+            frames = (frame_of(link), link.child_frame_id.lstrip("/"))
             if frames == (MAP_FRAME, self._odom_frame()) and link not in self._own:
-                shift, yaw_rad = (
-                    link.transform.translation,
-                    convert.yaw_rad(link.transform.rotation),
-                )
-                self._take(
-                    Correction(convert.seconds(link.header.stamp), Pose(shift.x, shift.y, yaw_rad))
-                )
+                self._take(Correction(seconds(link.header.stamp), from_transform(link.transform)))
                 self._switch_s = time.monotonic() + _REST_S

@@ -10,11 +10,12 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Path
 
-from toponav.geometry import Array, Pose
+from toponav.geometry import Array, Pose, headings_rad
 from toponav.messages import MAP_FRAME
 from toponav.planning.whereabouts import Whereabouts
 from toponav.ros import convert
 from toponav.ros.port import Frames
+from toponav.sensing.standard import frame_of
 
 MOST_POSES = 1000
 
@@ -43,8 +44,7 @@ def to_stamped(stamp_s: float, frame: str, pose: Pose) -> Any:
 
 def to_path(stamp_s: float, frame: str, points: Array, last_yaw_rad: float) -> Any:
     """Each pose faces along the path, but the last has `last_yaw_rad` unless that is NaN."""
-    steps = np.gradient(points, axis=0) if len(points) > 1 else np.zeros_like(points)
-    yaws_rad = np.arctan2(steps[:, 1], steps[:, 0])
+    yaws_rad = headings_rad(points)
     if not math.isnan(last_yaw_rad):
         yaws_rad[-1:] = last_yaw_rad
     rows = np.column_stack((points, yaws_rad)).tolist()
@@ -63,7 +63,7 @@ class PoseReader:
         read = [convert.from_pose(stamped.pose) for stamped in poses]
         if not all(math.isfinite(pose.x + pose.y) for pose in read):
             raise Malformed("its position is not a number")
-        frames = [stamped.header.frame_id.lstrip("/") or MAP_FRAME for stamped in poses]
+        frames = [frame_of(stamped) or MAP_FRAME for stamped in poses]
         return [self._site_from(frame) @ pose for frame, pose in zip(frames, read, strict=True)]
 
     def robot(self) -> Pose:

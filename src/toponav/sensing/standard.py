@@ -33,6 +33,10 @@ def from_pose(pose: Any) -> Pose:
     return Pose(pose.position.x, pose.position.y, yaw_rad(pose.orientation))
 
 
+def from_transform(transform: Any) -> Pose:
+    return Pose(transform.translation.x, transform.translation.y, yaw_rad(transform.rotation))
+
+
 def from_scan(scan: Any) -> Scan:
     return Scan(
         seconds(scan.header.stamp),

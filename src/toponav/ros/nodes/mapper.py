@@ -14,6 +14,7 @@ from toponav.ros import convert, keepout
 from toponav.ros.nodes.base import StageNode
 from toponav.ros.other_localiser import OtherLocaliser
 from toponav.ros.served_map import MapListener
+from toponav.sensing.standard import frame_of
 
 _TRANSFORM_VALID_S = 0.5  # dated ahead, so that others can look it up at the present time
 
@@ -60,7 +61,7 @@ class MapperNode(StageNode):
         self.stage.close()
 
     def _hear_pose(self, stamped: Any) -> None:
-        if (frame := stamped.header.frame_id.lstrip("/")) in ("", m.MAP_FRAME):
+        if (frame := frame_of(stamped)) in ("", m.MAP_FRAME):
             pose = convert.from_pose(stamped.pose.pose)
             self.take(m.InitialPose(convert.seconds(stamped.header.stamp), pose))
         else:
