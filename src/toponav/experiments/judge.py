@@ -50,9 +50,13 @@ def driver_of(network: Network) -> Driver:
 
 
 def judge(
-    driver: Driver, robot: str | None, courses: int, seed: int = SEED, kind: str | None = None
+    driver: Driver,
+    robot: str | None,
+    courses: int,
+    seed: int = SEED,
+    before_course: Callable[[], None] = lambda: None,
 ) -> Verdict:
-    return verdict_on(drive(driver, robot, courses, seed, kind))
+    return verdict_on(drive(driver, robot, courses, seed, before_course))
 
 
 def verdict_on(driven: dict[str, Array]) -> Verdict:
@@ -64,12 +68,11 @@ def drive(
     robot: str | None,
     courses: int,
     seed: int = SEED,
-    kind: str | None = None,
     before_course: Callable[[], None] = lambda: None,
 ) -> dict[str, Array]:
     """Return each course's figures. Nothing takes over from a driver that is stuck."""
     rows = []
-    with contextlib.closing(DriveEnv(robot, kind)) as env:
+    with contextlib.closing(DriveEnv(robot)) as env:
         for course in range(courses):
             before_course()
             observation, info = env.reset(seed=None if course else seed)

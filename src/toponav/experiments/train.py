@@ -19,7 +19,7 @@ from toponav.control.policy_file import load_policy, policy_path
 from toponav.experiments import checkpoint
 from toponav.experiments.checkpoint import Judged, Progress
 from toponav.experiments.export import read_weights
-from toponav.experiments.judge import Verdict, drive, driver_of, verdict_on
+from toponav.experiments.judge import Verdict, driver_of, judge
 from toponav.experiments.motor.deep import Deep
 from toponav.experiments.motor.methods import make
 from toponav.files import refusal
@@ -164,8 +164,7 @@ class _Run:
 
     def _judge(self, network: Network) -> Verdict:
         robot, courses = self._settings.robot, self._settings.courses
-        driven = drive(driver_of(network), robot, courses, before_course=self._heed_signals)
-        return verdict_on(driven)
+        return judge(driver_of(network), robot, courses, before_course=self._heed_signals)
 
     def _review(self) -> None:
         """Judge the policy as it would be shipped, and keep it if it is the best so far."""

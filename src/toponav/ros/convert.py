@@ -20,7 +20,6 @@ from toponav.messages import MAP_FRAME, Command, Odometry, Scan
 from toponav.sensing.standard import frame_of
 from toponav.sensing.standard import from_pose as from_pose
 from toponav.sensing.standard import seconds as seconds
-from toponav.sensing.standard import yaw_rad as yaw_rad
 
 
 def time(stamp_s: float) -> Any:
