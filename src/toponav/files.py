@@ -117,6 +117,20 @@ def refusal(source: object, cause: str) -> InputError:
     return InputError(" ".join(f"{source}: {cause}".splitlines()))
 
 
+def exists(path: Path) -> bool:
+    """Raises OSError where there is no telling. From Python 3.14, `Path.exists` then says no."""
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return False
+    return True
+
+
+def nearest_existing(path: Path) -> Path:
+    """Return a path if it exists, or else the first above it that does."""
+    return next(filter(exists, (path, *path.absolute().parents)))
+
+
 def check_file(path: Path, what: str, max_bytes: int) -> None:
     """Refuse, without reading it, a file that is absent, empty, too large or not a plain file."""
     try:

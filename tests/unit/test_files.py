@@ -7,8 +7,11 @@ import pydantic
 import pytest
 import yaml
 
+from toponav.bags.place import check_place
+from toponav.bags.reader import Bag
 from toponav.errors import InputError
 from toponav.files import MAX_YAML_BYTES, Model, read_yaml, validate
+from toponav.mapping.remembered import read_memory
 
 
 class Drive(enum.Enum):
@@ -150,3 +153,9 @@ def test_damage_anywhere_gives_a_model_or_one_line(load):
             refused += 1
             assert len(str(error).splitlines()) == 1
     assert refused > 200
+
+
+@pytest.mark.parametrize("use", [check_place, Bag, read_memory])
+def test_a_path_that_cannot_be_looked_up_is_not_taken_to_be_absent(tmp_path, use):
+    with pytest.raises(InputError, match="File name too long"):
+        use(tmp_path / ("x" * 300))

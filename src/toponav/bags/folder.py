@@ -16,7 +16,7 @@ import zstandard
 from toponav.bags import mcap_storage, ros1_storage, sqlite_storage
 from toponav.bags.storage import UNPACKING_ERRORS, ZSTD_MAGIC, Storage, unpacking
 from toponav.errors import InputError
-from toponav.files import read_yaml, refusal
+from toponav.files import exists, read_yaml, refusal
 
 METADATA_NAME = "metadata.yaml"
 _STORAGE_NAME = re.compile(r"[^.].*\.(mcap|db3|bag|bag\.active)(\.zstd?)?")
@@ -35,7 +35,7 @@ def contents(path: Path) -> Contents:
     if path.is_file():
         return Contents([path], None, [])
     if not path.is_dir():
-        raise refusal(path, "this is no file or folder" if path.exists() else "no such bag")
+        raise refusal(path, "this is no file or folder" if exists(path) else "no such bag")
     present = [p for p in path.iterdir() if _STORAGE_NAME.fullmatch(p.name) and p.is_file()]
     # Playing a compressed bag leaves each file beside its packed twin.
     present = sorted((p for p in present if p.with_suffix("") not in present), key=_by_number)

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from toponav.files import refusal
+from toponav.files import nearest_existing, refusal
 
 # Left free for the site memory and the index: the lesser of the two.
 RESERVE_BYTES, RESERVE_SHARE = 200_000_000, 0.05
@@ -18,7 +18,7 @@ def check_place(folder: Path) -> None:
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise refusal(folder, "this exists already, and a recording replaces nothing")
-        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        nearest = nearest_existing(folder)
         tempfile.TemporaryFile(dir=nearest).close()
         check_room(nearest)
     except OSError as error:

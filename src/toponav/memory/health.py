@@ -9,6 +9,7 @@ import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
 
+from toponav.files import nearest_existing
 from toponav.memory import database
 from toponav.memory.store import FILE_NAME, LOCK_NAME, SNAPSHOT_NAME
 
@@ -27,7 +28,7 @@ class Health:
 def inspect(folder: Path, version: int) -> Health:
     health, path = Health(folder), folder / FILE_NAME
     try:
-        nearest = next(p for p in (folder, *folder.absolute().parents) if p.exists())
+        nearest = nearest_existing(folder)
         files = database.with_logs(path)
         if not nearest.is_dir():
             health.unusable = f"{nearest} is not a folder"

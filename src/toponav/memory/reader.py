@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from toponav.errors import InputError
-from toponav.files import refusal
+from toponav.files import exists, refusal
 from toponav.memory import database
 from toponav.memory.store import FILE_NAME, SNAPSHOT_NAME, date
 
@@ -45,11 +45,11 @@ def read_folder(folder: Path, version: int, build: Callable[[ReadTable], T]) -> 
 
 
 def _check_folder(folder: Path) -> None:
-    if not folder.exists():
+    if not exists(folder):
         raise refusal(folder, "there is no such site memory")
     if not folder.is_dir():
         raise refusal(folder, "a site memory is a folder, and this is a file")
-    if not any((folder / name).exists() for name in (FILE_NAME, SNAPSHOT_NAME)):
+    if not any(exists(folder / name) for name in (FILE_NAME, SNAPSHOT_NAME)):
         raise refusal(folder, f"this folder holds no site memory: it has no {FILE_NAME}")
 
 
