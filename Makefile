@@ -1,5 +1,4 @@
-# PyBullet has wheels up to Python 3.11, and compiles from source above it.
-PYTHON ?= $(shell python3.11 -c '' 2>/dev/null && echo python3.11 || echo python3)
+PYTHON ?= python$(shell cat .python-version)
 
 BIN := .venv/bin
 DONE := .venv/done
@@ -32,10 +31,10 @@ test: setup
 interfaces: $(DONE)/ros
 	$(BIN)/python -m toponav.ros.interfaces
 
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv
+$(BIN)/pip: .python-version
+	$(PYTHON) -m venv --clear .venv
 
-$(DONE)/base: requirements/base.txt setup.py | $(BIN)/pip
+$(DONE)/base: requirements/base.txt setup.py $(BIN)/pip
 	$(INSTALL) -r $<
 	$(INSTALL) --no-build-isolation --editable .
 	@mkdir -p $(DONE) && touch $@
