@@ -13,10 +13,15 @@ from pathlib import Path
 import numpy as np
 
 from tests.support.ros import Base, Peer, children, repeated
+
+# isort: split
+from geometry_msgs.msg import TwistStamped
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import LaserScan
+
 from toponav.bags.reader import Bag
 from toponav.experiments.scenario import prepare
 from toponav.geometry import Pose
-from toponav.messages import Scan
 from toponav.settings import EvalSettings
 
 
@@ -27,6 +32,15 @@ def cpu_s(pid):
 
 def proportional_mb(pid):
     return int(re.search(r"Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) / 1000
+
+
+def dds_times(node, kind, topic, which):
+    """Return a list that gains a time for each message. This process's Python is in none."""
+    times_ns = []
+    node.create_subscription(
+        kind, topic, lambda _, info: times_ns.append(info[which]), qos_profile_sensor_data, raw=True
+    )
+    return times_ns
 
 
 def report_on(folder):
@@ -63,13 +77,9 @@ def main():
         if arguments.record:
             pids["recorder"] = pids.pop(str(bag))
         before_s, started_s = {name: cpu_s(pid) for name, pid in pids.items()}, time.monotonic()
-        sent, scanned_s = len(base.commands), []
-
-        def note_scans(readings):
-            scanned_s.extend(time.monotonic() for r in readings if isinstance(r, Scan))
-            return readings
-
-        base.tamper = note_scans
+        sent = len(base.commands)
+        scanned_ns = dds_times(peer.node, LaserScan, "scan", "source_timestamp")
+        heard_ns = dds_times(peer.node, TwistStamped, "cmd_vel", "received_timestamp")
         while (elapsed_s := time.monotonic() - started_s) < arguments.seconds:
             until_s = time.monotonic() + 1
             peer.wait(lambda: time.monotonic() > until_s)  # noqa: B023
@@ -86,8 +96,8 @@ def main():
     print("| Process | % of a core | PSS, MB |\n|---|---|---|")
     for name, (percent, megabytes) in rows.items():
         print(f"| {name} | {percent:.1f} | {megabytes:.0f} |")
-    heard_s, scanned_s = np.array(base.heard_s), scanned_s[:-20]
-    waits_ms = 1e3 * (heard_s[np.searchsorted(heard_s, scanned_s)] - scanned_s)
+    heard_ns, scanned_ns = np.array(heard_ns), scanned_ns[20:-50]  # while both were being heard
+    waits_ms = (heard_ns[np.searchsorted(heard_ns, scanned_ns)] - scanned_ns) / 1e6
     middle, high, most = np.percentile(waits_ms, (50, 99, 100))
     print(f"Scan to command, ms: median {middle:.1f}, 99th percentile {high:.1f}, most {most:.1f}")
     rate_hz = (len(base.commands) - sent) / elapsed_s

@@ -34,7 +34,11 @@ class Model(pydantic.BaseModel):
     """The base of everything read from a file: frozen, finite, and without unknown keys."""
 
     model_config = pydantic.ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,  # a process uses few of them, and starts sooner
     )
 
     @pydantic.model_validator(mode="before")

@@ -4,37 +4,51 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, cast
 
-from toponav.control.controller import Controller
-from toponav.control.follower import Follower
-from toponav.control.guard import Guard
-from toponav.control.learned import Learned
-from toponav.control.policy_file import follower_weights, load_policy
 from toponav.mapping.map_file import GridMap
-from toponav.mapping.mapper import Mapper
 from toponav.messages import Message, Stage
-from toponav.planning.planner import Planner
 from toponav.robot import Body
-from toponav.sensing.sensing import Sensing
 from toponav.settings import STAGES, Settings
+
+if TYPE_CHECKING:
+    from toponav.mapping.mapper import Mapper
 
 
 def build_stage(name: str, body: Body, settings: Settings, prior: GridMap | None) -> Stage:
+    """Each stage is imported here, so that a process holds only the code that it runs."""
     match name:
         case "sensing":
+            from toponav.sensing.sensing import Sensing
+
             return Sensing(body)
         case "mapper":
+            from toponav.mapping.mapper import Mapper
+
             return Mapper(body, settings, prior)
         case "planner":
+            from toponav.planning.planner import Planner
+
             return Planner(body, settings)
         case "controller":
-            if settings.controller == "follower":
-                return Controller(body)
-            network = load_policy(settings.controller, body)
-            weights = follower_weights(network)
-            return Controller(body, Follower(body, weights) if weights else Learned(body, network))
+            return _controller(body, settings.controller)
         case _:
+            from toponav.control.guard import Guard
+
             return Guard(body, settings)
+
+
+def _controller(body: Body, pilot: str) -> Stage:
+    from toponav.control.controller import Controller
+    from toponav.control.follower import Follower
+    from toponav.control.learned import Learned
+    from toponav.control.policy_file import follower_weights, load_policy
+
+    if pilot == "follower":
+        return Controller(body)
+    network = load_policy(pilot, body)
+    weights = follower_weights(network)
+    return Controller(body, Follower(body, weights) if weights else Learned(body, network))
 
 
 class Navigator:
@@ -70,5 +84,5 @@ class Navigator:
         return said
 
     def close(self) -> None:
-        if isinstance(mapper := self.stages.get("mapper"), Mapper):
-            mapper.close()
+        if mapper := self.stages.get("mapper"):
+            cast("Mapper", mapper).close()

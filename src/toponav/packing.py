@@ -7,6 +7,7 @@ columns are named `table.column`. Nothing is rounded.
 from __future__ import annotations
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -57,6 +58,7 @@ class Packed(NamedTuple):
         }
 
 
+@functools.cache
 def forms(kind: type[Message]) -> dict[str, str]:
     """Return the declared type of each of a message's fields."""
     return {field.name: str(field.type) for field in dataclasses.fields(kind)}

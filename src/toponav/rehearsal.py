@@ -10,22 +10,10 @@ from collections.abc import Collection
 
 import numpy as np
 
-from toponav.control.policy_file import sample_observation
 from toponav.geometry import Pose
-from toponav.learning.estimates import failure_odds
-from toponav.mapping import experience
-from toponav.mapping.field import line_clearance_m
 from toponav.mapping.map_file import GridMap
-from toponav.mapping.mapper import Mapper
 from toponav.messages import Goal, Location, Message, Mount, Odometry, Route, Scan, Wanted
 from toponav.navigator import Navigator
-from toponav.planning import unseen
-from toponav.planning.costs import NO_EDGES
-from toponav.planning.dead_ends import best_dead_end
-from toponav.planning.paint import paint
-from toponav.planning.planner import Planner
-from toponav.planning.risks import at
-from toponav.polyline import segment_gap_m
 from toponav.robot import load_robot
 from toponav.settings import STAGES, PlannerName, Settings
 
@@ -69,7 +57,19 @@ def rehearse(names: Collection[str], planner: PlannerName | None = None) -> None
 
 
 def _rehearse_learning(navigator: Navigator) -> None:
-    """Call what only a slow floor, a door or a dead end would."""
+    """Call what only a slow floor, a door or a dead end would. Only a mapper imports these."""
+    from toponav.learning.estimates import failure_odds
+    from toponav.mapping import experience
+    from toponav.mapping.field import line_clearance_m
+    from toponav.mapping.mapper import Mapper
+    from toponav.planning import unseen
+    from toponav.planning.costs import NO_EDGES
+    from toponav.planning.dead_ends import best_dead_end
+    from toponav.planning.paint import paint
+    from toponav.planning.planner import Planner
+    from toponav.planning.risks import at
+    from toponav.polyline import segment_gap_m
+
     mapper, planner = navigator.stages["mapper"], navigator.stages.get("planner")
     assert isinstance(mapper, Mapper)
     net, field, nowhere = mapper.site.graph.net, mapper.site.grid.field, (0.0, 0.0)
@@ -87,5 +87,7 @@ def _rehearse_learning(navigator: Navigator) -> None:
 
 
 if __name__ == "__main__":
+    from toponav.control.policy_file import sample_observation
+
     rehearse(STAGES)
     sample_observation(load_robot("turtlebot4").body)  # as loading a policy does

@@ -24,6 +24,7 @@ from rclpy.executors import SingleThreadedExecutor  # noqa: E402
 from toponav.experiments.check import repeat  # noqa: E402
 from toponav.geometry import Pose  # noqa: E402
 from toponav.messages import Command, Scan  # noqa: E402
+from toponav.packing import Packed, unpack  # noqa: E402
 from toponav.ros import convert  # noqa: E402
 from toponav.ros.simulator import SensorPublisher  # noqa: E402
 from toponav.settings import CONTROL_PERIOD_S, ReplaySettings  # noqa: E402
@@ -170,6 +171,11 @@ class Base:
                 self.last_scan = reading
         self.ticks += 1
         self.sensors.publish(self.tamper(readings))
+
+
+def read_cloud(kind, cloud):
+    """Return our message in a PointCloud2 that rclpy has decoded."""
+    return unpack(kind, Packed.of_cloud(kind.__name__, cloud))
 
 
 def repeated(bag):

@@ -7,7 +7,11 @@ import os
 import signal
 from pathlib import Path
 
-from tests.support.ros import Base, children  # first, since it provides the message packages
+from tests.support.ros import (  # first, since it provides the message packages
+    Base,
+    children,
+    read_cloud,
+)
 
 # isort: split
 from rclpy.qos import qos_profile_sensor_data
@@ -20,7 +24,6 @@ from toponav.experiments.scenario import prepare
 from toponav.geometry import Pose
 from toponav.messages import GuardState, Odometry, Scan
 from toponav.ros.port import latched, step_topic
-from toponav.ros.tables import from_cloud
 from toponav.settings import EvalSettings
 
 ZERO = (0, 0)
@@ -48,7 +51,7 @@ class Drive:
 
     @property
     def reason(self):
-        return from_cloud(GuardState, self._states[-1]).reason if self._states else ""
+        return read_cloud(GuardState, self._states[-1]).reason if self._states else ""
 
     def set_off(self):
         self.peer.wait(lambda: self.reason == "idle")

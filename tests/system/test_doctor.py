@@ -12,12 +12,12 @@ from tf2_msgs.msg import TFMessage
 
 from tests.support.ros import Base
 from tests.support.worlds import room
+from toponav.clouds import to_cloud
 from toponav.experiments.scenario import prepare
 from toponav.geometry import Pose
 from toponav.messages import Command, GuardState, Scan
 from toponav.ros import convert
 from toponav.ros.port import latched
-from toponav.ros.tables import to_cloud
 from toponav.settings import EvalSettings
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from tests.support.ros import read_cloud
 from tests.support.stops import Drive, base_in_a_hall
 
 # isort: split
@@ -16,7 +17,6 @@ from toponav.messages import Location, Mount, Sweep
 from toponav.ros import convert
 from toponav.ros.hardware import Motors, Sensors
 from toponav.ros.port import latched
-from toponav.ros.tables import from_cloud
 from toponav.settings import RobotSettings
 
 
@@ -64,7 +64,7 @@ def test_two_robots_with_the_same_frames_each_see_only_their_own(peer, tmp_path)
         heard[name] = (base, sweeps, peer.listen(TFMessage, f"/{name}/tf"))
     for base, sweeps, links in heard.values():
         peer.wait(lambda: sweeps and any(m.transforms[0].header.frame_id == "map" for m in links))  # noqa: B023
-        fan = from_cloud(Sweep, sweeps[-1]).base_from_fan
+        fan = read_cloud(Sweep, sweeps[-1]).base_from_fan
         assert fan.distance_m(base.sim.lidar.mount.base_from_lidar) < 1e-6
     assert at_root == []
 
@@ -83,6 +83,6 @@ def test_it_drives_on_when_the_clock_loops_and_leaps(peer, tmp_path):
     drive.set_off()
     for start_s in (500.0, 10.0, 1e6):
         began.update(tick=base.ticks, s=start_s)
-        peer.wait(lambda: places and 0.5 < from_cloud(Location, places[-1]).stamp_s - start_s < 200)  # noqa: B023
+        peer.wait(lambda: places and 0.5 < read_cloud(Location, places[-1]).stamp_s - start_s < 200)  # noqa: B023
         drive.await_motion()
-        assert not from_cloud(Location, places[-1]).lost
+        assert not read_cloud(Location, places[-1]).lost

@@ -6,6 +6,7 @@ from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import PointCloud2
 
+from tests.support.ros import read_cloud
 from tests.support.worlds import drive, room
 from toponav import messages as m
 from toponav.bags.recording import Recording
@@ -13,7 +14,6 @@ from toponav.errors import InputError
 from toponav.mapping.remembered import read_memory
 from toponav.ros import layout
 from toponav.ros.port import latched
-from toponav.ros.tables import from_cloud
 from toponav.settings import ReplaySettings
 
 
@@ -36,7 +36,7 @@ def test_a_looped_bag_gives_a_pose_on_each_pass_and_teaches_no_negative_time(
     lessons, passes, publishers = peer.listen(PointCloud2, "toponav/experience"), [[]], []
 
     def note(cloud):
-        location = from_cloud(m.Location, cloud)
+        location = read_cloud(m.Location, cloud)
         if passes[-1] and location.stamp_s < passes[-1][-1].stamp_s:
             passes.append([])
         passes[-1].append(location)
@@ -52,7 +52,7 @@ def test_a_looped_bag_gives_a_pose_on_each_pass_and_teaches_no_negative_time(
         true_xy = [np.interp(last.stamp_s, track[:, 0], track[:, k]) for k in (1, 2)]
         assert (last.lost, last.frame) == ("", "map")
         assert last.map_from_base[:2] == pytest.approx(true_xy, abs=0.25)
-    slowness = [from_cloud(m.Experience, cloud).slowness for cloud in lessons]
+    slowness = [read_cloud(m.Experience, cloud).slowness for cloud in lessons]
     assert slowness and 1 <= min(slowness) <= max(slowness) < 2
     (site,) = read_memory(tmp_path).sites
     edges = site.graph.edges

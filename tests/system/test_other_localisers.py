@@ -7,14 +7,13 @@ from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import PointCloud2
 from tf2_msgs.msg import TFMessage
 
-from tests.support.ros import Base
+from tests.support.ros import Base, read_cloud
 from tests.support.worlds import room
 from toponav.experiments.scenario import prepare
 from toponav.geometry import Pose
 from toponav.messages import Location
 from toponav.ros import convert
 from toponav.ros.port import latched
-from toponav.ros.tables import from_cloud
 from toponav.settings import EvalSettings
 from toponav.sim.floor import Floor
 
@@ -61,7 +60,7 @@ def test_it_uses_anothers_map_to_odom_and_sends_none_of_its_own(peer, tmp_path):
 
     peer.node.create_timer(0.1, localise)
     locations = peer.listen(PointCloud2, "toponav/location")
-    peer.wait(lambda: locations and from_cloud(Location, locations[-1]).map_from_odom.x == START.x)
+    peer.wait(lambda: locations and read_cloud(Location, locations[-1]).map_from_odom.x == START.x)
     assert arrives(peer, base)
     assert set(corrections_x_m(heard)[-30:]) == {START.x}
 

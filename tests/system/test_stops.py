@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from tests.support.ros import read_cloud
 from tests.support.stops import SENSOR_FAULTS, ZERO, Drive
 
 # isort: split
@@ -15,7 +16,6 @@ from std_msgs.msg import Bool
 from toponav.messages import Location
 from toponav.ros.layout import RESPAWN_AFTER_S
 from toponav.ros.port import latched
-from toponav.ros.tables import from_cloud
 
 
 def test_each_sensor_fault_stops_it_by_name_until_it_is_over(peer, tmp_path):
@@ -129,7 +129,7 @@ def test_respawned_processes_keep_the_emergency_stop_and_drive_to_no_dead_goal(p
     drive.restart("mapper,planner")
     peer.wait(lambda: drive.reason == "idle")
     places.clear()
-    location = from_cloud(Location, peer.wait(lambda: places)[-1])
+    location = read_cloud(Location, peer.wait(lambda: places)[-1])
     assert location.frame == "map"
     assert location.map_from_base.x == pytest.approx(drive.base.pose.x - 1, abs=0.2)
     assert drive.base.commands[-1] == ZERO

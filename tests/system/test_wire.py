@@ -10,14 +10,15 @@ from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import PointCloud2
 from tf2_msgs.msg import TFMessage
 
+from tests.support.ros import read_cloud
 from tests.support.sweeps import readings
 from tests.support.worlds import drive, room
+from toponav.clouds import from_cloud, to_cloud
 from toponav.geometry import Pose
 from toponav.messages import Mount
 from toponav.ros import convert
 from toponav.ros.hardware import Sensors
 from toponav.ros.port import TOPICS, latched
-from toponav.ros.tables import from_cloud, to_cloud
 from toponav.settings import RobotSettings
 
 
@@ -27,10 +28,12 @@ def test_every_message_of_a_trip_crosses_the_wire_unchanged():
     said = [message for message in said if type(message) in TOPICS]
     assert len({type(message) for message in said}) == 10
     for message in said:
-        cloud = deserialize_message(serialize_message(to_cloud(message)), PointCloud2)
-        np.testing.assert_equal(
-            dataclasses.asdict(from_cloud(type(message), cloud)), dataclasses.asdict(message)
-        )
+        kind, cloud = type(message), deserialize_message(to_cloud(message), PointCloud2)
+        assert convert.seconds(cloud.header.stamp) == pytest.approx(message.stamp_s, abs=1e-9)
+        assert (cloud.height, cloud.width, cloud.is_bigendian) == (1, 1, False)
+        assert cloud.point_step == cloud.row_step == len(cloud.data)
+        for back in (read_cloud(kind, cloud), from_cloud(kind, serialize_message(cloud))):
+            np.testing.assert_equal(dataclasses.asdict(back), dataclasses.asdict(message))
 
 
 @pytest.mark.parametrize(("roll", "yaw"), [(0, math.pi / 2), (math.pi, 0.3)])

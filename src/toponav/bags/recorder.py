@@ -17,6 +17,7 @@ from toponav.bags import standard, topics
 from toponav.bags.journal import Entry
 from toponav.bags.standard import CLOUD, STRING, Topic
 from toponav.bags.writer import BagWriter
+from toponav.clouds import cloud_of
 from toponav.packing import Packed, pack, unpack
 
 FLUSH_EVERY_S = 1.0
@@ -94,7 +95,7 @@ class Recorder:
             heading, *pieces = said
             self._put(_SETTINGS, standard.text(unpack(topics.Heading, heading).json))
             for piece in pieces:
-                self._put(_FILES, standard.cloud(entry.now_s, piece))
+                self._put(_FILES, cloud_of(entry.now_s, piece))
             said = []
         inputs, outputs = (
             np.array([self._number(packed, entry.now_s) for packed in messages], float)
@@ -108,7 +109,7 @@ class Recorder:
                 self._frame = message.frame
             for topic, data in standard.render(message, self._frame):
                 self._put(topic, data)
-        self._put(_STEPS, standard.cloud(entry.now_s, pack(step)))
+        self._put(_STEPS, cloud_of(entry.now_s, pack(step)))
 
     def _number(self, packed: Packed, now_s: float) -> int:
         """Return a message's serial number. One that several stages saw is written once."""
@@ -120,7 +121,7 @@ class Recorder:
             kind, fields, data = packed
             fields += ((topics.SERIAL, len(data), _FLOAT64, 1),)
             numbered = Packed(kind, fields, data + struct.pack("<d", self._serial))
-            self._put(_TABLES[kind], standard.cloud(now_s, numbered))
+            self._put(_TABLES[kind], cloud_of(now_s, numbered))
         return serials[packed]
 
     def _put(self, topic: Topic, data: bytes) -> None:

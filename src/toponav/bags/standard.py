@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any, NamedTuple
 
@@ -11,7 +10,6 @@ from rosbags.typesys import Stores, get_typestore
 
 from toponav import messages as m
 from toponav.geometry import Pose, headings_rad
-from toponav.packing import Field, Packed
 
 STORE = get_typestore(Stores.ROS2_JAZZY)  # the types used here are the same from Humble on
 ODOM_FRAME, BASE_FRAME, LIDAR_FRAME = "odom", "base_link", "lidar"
@@ -62,14 +60,6 @@ def text(words: str) -> bytes:
     return _serialise(_make(STRING, words))
 
 
-def cloud(stamp_s: float, packed: Packed) -> bytes:
-    """Return a one-point PointCloud2, as between the nodes."""
-    fields, size = [_field(field) for field in packed.fields], len(packed.data)
-    data = np.frombuffer(packed.data, np.uint8)
-    header = _header(stamp_s, "")
-    return _serialise(_make(CLOUD, header, 1, 1, fields, False, size, size, data, False))
-
-
 def _make(type_name: str, *values: Any) -> Any:
     return STORE.types[type_name](*values)
 
@@ -80,11 +70,6 @@ def _geometry(name: str, *values: Any) -> Any:
 
 def _serialise(message: Any) -> bytes:
     return bytes(STORE.serialize_cdr(message, message.__msgtype__))
-
-
-@functools.lru_cache(maxsize=512)
-def _field(field: Field) -> Any:
-    return _make("sensor_msgs/msg/PointField", *field)
 
 
 def _header(stamp_s: float, frame: str) -> Any:

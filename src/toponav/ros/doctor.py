@@ -20,6 +20,7 @@ from tf2_msgs.msg import TFMessage
 
 from toponav import messages as m
 from toponav.bags.ordering import Reading, in_order
+from toponav.clouds import from_cloud
 from toponav.control.policy_file import check_policy
 from toponav.geometry import Pose, wrap
 from toponav.localisation.mounting import CENTRED, Estimate, MountStudy
@@ -33,7 +34,6 @@ from toponav.ros.doctor_checks import Finding, Findings, Stream
 from toponav.ros.hardware import COMMAND_TYPES, Sensors
 from toponav.ros.layout import checked
 from toponav.ros.port import TOPICS, latched
-from toponav.ros.tables import from_cloud
 from toponav.sensing.sensing import ODOMETRY_TIMEOUT_S, Sensing
 from toponav.sensing.standard import frame_of
 from toponav.settings import RobotSettings
@@ -96,7 +96,7 @@ class Listener:
         node.create_subscription(LaserScan, settings.scan_topic, self._hear_frame, sensor)
         for kind in (m.GuardState, m.Location):
             topic = f"toponav/{TOPICS[kind][0]}"
-            node.create_subscription(PointCloud2, topic, self._reader(kind), latched(1))
+            node.create_subscription(PointCloud2, topic, self._reader(kind), latched(1), raw=True)
 
     def listen(self) -> None:
         executor, began_s = SingleThreadedExecutor(), time.monotonic()
@@ -158,7 +158,7 @@ class Listener:
             stream.stamps_s.append(message.stamp_s)
             stream.arrivals_s.append(self._now_s())
 
-    def _reader(self, kind: type[m.Message]) -> Callable[[Any], None]:
+    def _reader(self, kind: type[m.Message]) -> Callable[[bytes], None]:
         return lambda cloud: self._hear(from_cloud(kind, cloud))
 
     def _hear_frame(self, scan: Any) -> None:

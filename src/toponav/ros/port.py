@@ -13,8 +13,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import PointCloud2
 
 from toponav import messages as m
+from toponav.clouds import from_cloud, to_cloud
 from toponav.geometry import Array
-from toponav.ros.tables import from_cloud, to_cloud
 from toponav.settings import STAGES
 
 
@@ -88,12 +88,14 @@ class Port:
             elif kind in inputs:
                 awaited.append(kind)
                 hear = functools.partial(self._hear_cloud, kind)
-                node.create_subscription(PointCloud2, f"toponav/{topic}", hear, latched(depth))
+                node.create_subscription(
+                    PointCloud2, f"toponav/{topic}", hear, latched(depth), raw=True
+                )
         self._awaited = [_SLOT[kind] for kind in awaited]
         self._steps = node.create_publisher(PointCloud2, step_topic(name), latched(1))
         if on_turn:
             before = step_topic(TURNS[TURNS.index(name) - 1])
-            node.create_subscription(PointCloud2, before, self._hear_step, latched(1))
+            node.create_subscription(PointCloud2, before, self._hear_step, latched(1), raw=True)
 
     def hear(self, message: m.Message) -> None:
         slot = _SLOT[type(message)]
@@ -120,10 +122,10 @@ class Port:
             now_s, self._turn_s = self._turn_s, None
             self._on_turn(now_s)
 
-    def _hear_cloud(self, kind: type[m.Message], cloud: Any) -> None:
+    def _hear_cloud(self, kind: type[m.Message], cloud: bytes) -> None:
         self.hear(from_cloud(kind, cloud))
 
-    def _hear_step(self, cloud: Any) -> None:
+    def _hear_step(self, cloud: bytes) -> None:
         step = from_cloud(Step, cloud)
         np.maximum(self._sent_s, step.sent_s, out=self._sent_s)
         self._turn_s = step.stamp_s

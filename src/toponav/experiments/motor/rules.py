@@ -216,7 +216,8 @@ class Fourier(Linear):
         others = np.delete(alone, views.SPEED, axis=0)
         terms = np.vstack((alone, 2 * alone, 3 * alone, others + alone[views.SPEED]))
         super().__init__(len(terms))
-        self._waves, self._shares = math.pi * terms.T, 1 / np.linalg.norm(terms, axis=1)
+        self._waves = math.pi * terms.T
+        self._shares /= np.linalg.norm(terms, axis=1)
 
     def features(self, inputs: Array) -> Array:
         return np.cos(inputs @ self._waves)

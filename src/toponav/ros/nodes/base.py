@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 from typing import Any, ClassVar
 
 from rclpy.clock import Clock, ClockType
@@ -60,7 +62,9 @@ class StageNode(ManagedNode):
         self._closed = True
 
     def every(self, period_s: float, callback: Any) -> Any:
-        return self.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        timed: Any = functools.partial(callback)
+        timed.__signature__ = inspect.Signature()  # or rclpy works it out at every tick
+        return self.create_timer(period_s, timed, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def note(self, message: m.Message) -> None:
         """Record an input. Whatever reaches the stage must pass here, or the run cannot repeat."""
