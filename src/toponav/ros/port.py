@@ -79,7 +79,8 @@ class Port:
         self._heard_s = np.full(len(KINDS), -math.inf)
         self._sent_s = np.full(len(KINDS), -math.inf)
         self._turn_s: float | None = None
-        self._publishers = {}
+        self._node, self._publishers, self._subscriptions = node, {}, {}
+        self._beside: dict[type[m.Message], Port] = {}
         awaited = [kind for kind in inputs if kind in _HARDWARE]
         for kind, (topic, sender, depth) in TOPICS.items():
             if sender == name:
@@ -88,7 +89,7 @@ class Port:
             elif kind in inputs:
                 awaited.append(kind)
                 hear = functools.partial(self._hear_cloud, kind)
-                node.create_subscription(
+                self._subscriptions[kind] = node.create_subscription(
                     PointCloud2, f"toponav/{topic}", hear, latched(depth), raw=True
                 )
         self._awaited = [_SLOT[kind] for kind in awaited]
@@ -96,6 +97,12 @@ class Port:
         if on_turn:
             before = step_topic(TURNS[TURNS.index(name) - 1])
             node.create_subscription(PointCloud2, before, self._hear_step, latched(1), raw=True)
+
+    def hand_to(self, other: Port) -> None:
+        """Give a node of this process its inputs by a call. It must send nothing back."""
+        for kind in self._publishers.keys() & other._subscriptions.keys():
+            other._node.destroy_subscription(other._subscriptions.pop(kind))
+            self._beside[kind] = other
 
     def hear(self, message: m.Message) -> None:
         slot = _SLOT[type(message)]
@@ -108,6 +115,8 @@ class Port:
     def send(self, message: m.Message) -> None:
         """Publish a message between stages; of any other, only note that it was sent."""
         self._sent_s[_SLOT[type(message)]] = message.stamp_s
+        if other := self._beside.get(type(message)):
+            other.hear(message)
         if publisher := self._publishers.get(type(message)):
             publisher.publish(to_cloud(message))
 

@@ -83,6 +83,8 @@ def run_stages(spinner: Spinner, names: list[str], mode: Mode, settings: RobotSe
     nodes = [
         NODES[name](stage, settings, mode, journals.get(name)) for name, stage in stages.items()
     ]
+    if names == ["sensing", "controller"]:  # on the way from scan to command
+        nodes[0].port.hand_to(nodes[1].port)
     for node in nodes:
         spinner.executor.add_node(node)
     gc.freeze()  # or a full collection would scan every module in the middle of a step
