@@ -12,21 +12,25 @@ export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 # pip leaves bytecode to the first import. Were it not kept, every process would start slowly.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test interfaces
+.PHONY: setup demo test lint test-without-ros bench interfaces
 
 setup: interfaces $(DONE)/numba $(DONE)/dev $(DONE)/train
 
 demo: interfaces $(DONE)/numba
 	$(BIN)/toponav sim --world demo --trips 6 --out out/demo
 
-test: setup
+# Last, since nodes that run in real time need the cores.
+test: lint test-without-ros
+	$(BIN)/pytest tests/system --numprocesses 2 --dist loadfile
+
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy src
 	$(BIN)/lint-imports
+
+test-without-ros: setup
 	$(BIN)/pytest tests --ignore tests/system --numprocesses 2 --dist worksteal
-# Alone, since nodes that run in real time need the cores.
-	$(BIN)/pytest tests/system
 
 interfaces: $(DONE)/ros
 	$(BIN)/python -m toponav.ros.interfaces

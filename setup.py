@@ -9,7 +9,7 @@ setup(
     maintainer="Toponav maintainers",
     maintainer_email="maintainers@users.noreply.toponav.example",
     license="Apache-2.0",
-    python_requires=">=3.10",
+    python_requires=">=3.10",  # a robot has its ROS distribution's Python, and Humble's is 3.10
     package_dir={"": "src"},
     packages=find_packages("src"),
     package_data={"toponav.report": ["assets/*"], "toponav.ros": ["declarations/*/*/*"]},
@@ -38,7 +38,11 @@ setup(
     extras_require={
         # Not required, since it would overwrite a Jetson's own onnxruntime-gpu.
         "learned": ["onnxruntime>=1.12"],
-        "sim": ["onnxruntime>=1.12; platform_machine != 'aarch64'", "plotly>=5", "pybullet>=3.2.6"],
+        "sim": [
+            "onnxruntime>=1.12; platform_machine != 'aarch64' and python_version < '3.15'",
+            "plotly>=5",
+            "pybullet>=3.2.6",
+        ],
         "train": [
             "gymnasium>=1.1",
             "onnx>=1.16",
@@ -63,14 +67,13 @@ setup(
             "ros-rosidl-typesupport-fastrtps-c",
             "ros-rosidl-typesupport-introspection-c",
         ],
-        # launch_pytest does not load under pytest 8.
         "dev": [
             "scikit-image",
             "import-linter",
             "mcap-ros2-support",
             "mypy",
             "playwright",
-            "pytest~=7.4",
+            "pytest",
             "pytest-xdist",
             "ruff",
             "types-PyYAML",

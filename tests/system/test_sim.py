@@ -27,12 +27,12 @@ def trips_in(folder):
 @pytest.mark.parametrize(
     ("options", "outcomes"),
     [
-        ("--world office --trips 2 --seed 4", ["arrived"] * 2),
+        ("--world office --start=2,6,0 --goal=6,6 --goal=3,2", ["arrived"] * 2),
         (
-            "--robot jackal --goal=9,6,1 --goal=9,-0.1 --goal=2,6 --process-per-node",
+            "--robot jackal --goal=9,6,1 --goal=5000,0 --goal=2,6 --process-per-node",
             ["arrived", "unreachable", "arrived"],
         ),
-        ("--goal=16,6 --goal=1,6 --trip-timeout-s 8", ["timeout", "timeout"]),
+        ("--goal=16,6 --goal=1,6 --trip-timeout-s 3", ["timeout", "timeout"]),
         (f"--world {CHANGING} --robot jackal --trips 2 --controller learned", ["arrived"] * 2),
     ],
 )
@@ -53,7 +53,7 @@ def test_sim_and_eval_agree(peer, tmp_path, options, outcomes):
 @pytest.mark.parametrize("kind", [Twist, TwistStamped])
 def test_sim_sends_nothing_to_a_base_on_cmd_vel(peer, kind):
     to_base, to_simulator = peer.listen(kind, "cmd_vel"), peer.listen(TwistStamped, "sim/cmd_vel")
-    process, publishers = peer.start("sim", "--trips", 1), []
+    process, publishers = peer.start("sim", "--start=2,6,0", "--goal=4,6"), []
     peer.wait(
         lambda: (
             publishers.append(peer.node.count_publishers("cmd_vel")) or process.poll() is not None

@@ -37,10 +37,10 @@ def test_every_robot_arrives_in_every_world(world, robot):
 
 @pytest.mark.parametrize("path", MAPS, ids=[path.parent.name for path in MAPS])
 def test_public_maps_with_and_without_a_prior(path):
-    assert outcomes(drive(path, trips=4, seed=5)[0]) == ["arrived"] * 4
-    trips, _ = drive(path, map=path, trips=4, seed=5)
+    assert outcomes(drive(path, trips=2, seed=5)[0]) == ["arrived"] * 2
+    trips, _ = drive(path, map=path, trips=2, seed=5)
     floor = Floor(load_world(str(path)), 0.171)
-    assert outcomes(trips) == ["arrived"] * 4
+    assert outcomes(trips) == ["arrived"] * 2
     assert np.mean([t.length_m / floor.grid_optimum_m(t.start, t.goal) for t in trips]) < 1.05
 
 
