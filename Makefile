@@ -12,7 +12,7 @@ export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 # pip leaves bytecode to the first import. Were it not kept, every process would start slowly.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test lint test-without-ros bench interfaces
+.PHONY: setup demo test lint test-without-ros bench coverage interfaces
 
 setup: interfaces $(DONE)/numba $(DONE)/dev $(DONE)/train
 
@@ -31,6 +31,12 @@ lint: setup
 
 test-without-ros: setup
 	$(BIN)/pytest tests --ignore tests/system --numprocesses 2 --dist worksteal
+
+coverage: setup
+	$(BIN)/coverage erase
+	$(BIN)/coverage run --branch -m pytest --numprocesses 2 --dist loadfile
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report --skip-covered
 
 interfaces: $(DONE)/ros
 	$(BIN)/python -m toponav.ros.interfaces

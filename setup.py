@@ -68,6 +68,7 @@ setup(
             "ros-rosidl-typesupport-introspection-c",
         ],
         "dev": [
+            "coverage",
             "scikit-image",
             "import-linter",
             "mcap-ros2-support",

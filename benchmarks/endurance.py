@@ -26,7 +26,7 @@ from toponav.experiments.scenario import prepare
 from toponav.settings import EvalSettings
 from toponav.sim.generators import GENERATORS
 
-ROBOTS = ("turtlebot4", "jackal")
+ROBOTS = ("turtlebot4", *["jackal"] * 4)  # a kilometre of the first takes far more steps
 WANDERERS, QUARTERS = 4, 4
 
 

@@ -69,6 +69,34 @@ def test_the_scans_age_limit(age_s, passes):
     assert guard.step(now_s)[0].speed_mps == (0.3 if passes else 0.0)
 
 
+def test_it_knows_between_steps_when_it_is_moving_on_an_old_scan():
+    guard = Guard(load_robot("turtlebot4").body, Settings())
+    for message in readings(room(6, 6), MIDDLE):
+        guard.take(message)
+    guard.step(1.0)
+    assert not guard.overdue(2.0)
+    guard.take(Wanted(1.05, 0.3, 0.0))
+    guard.step(1.05)
+    assert (guard.overdue(1.44), guard.overdue(1.46)) == (False, True)
+
+
+def test_at_a_wall_it_passes_a_wish_to_stand_and_none_to_go_on():
+    inputs = readings(room(6, 6), Pose(5.76, 3.0, 0.0))
+    assert decide([*inputs, Wanted(1.0, 0.0, 0.0)]) == ((0, 0), "")
+    assert decide([*inputs, Wanted(1.0, 0.3, 0.0)]) == ((0, 0), "stopped for an obstacle")
+
+
+def test_it_stops_rather_than_slow_into_the_dead_band():
+    def speed_mps(x_m, dead_band_mps):
+        mount, odometry, scan = readings(room(6, 6), Pose(x_m, 3.0, 0.0))
+        wanted = Wanted(1.0, 0.3, 0.0, dead_band_mps=dead_band_mps)
+        return decide([mount, replace(odometry, speed_mps=0.3), scan, wanted])[0][0]
+
+    x_m = next(x_m for x_m in np.arange(5.5, 5.75, 0.005) if 0 < speed_mps(x_m, 0.0) < 0.3)
+    assert speed_mps(x_m, 0.05) > 0
+    assert speed_mps(x_m, 0.25) == 0
+
+
 @pytest.mark.parametrize("bad", [math.nan, math.inf])
 def test_a_command_that_is_no_number_stops_it(bad):
     command, reason = decide([*readings(room(6, 6), MIDDLE), Wanted(1.0, 0.1, bad)])
