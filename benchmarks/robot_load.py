@@ -1,6 +1,6 @@
 """Processor time, memory and latency of `toponav robot`, all its processes together. Linux only.
 
-python -m benchmarks.robot_load [--world warehouse] [--seconds 120] [--record]
+python -m benchmarks.robot_load [--world warehouse] [--seconds 120] [--record] [--map]
 """
 
 import argparse
@@ -59,17 +59,24 @@ def main():
     parser.add_argument("--world", default="warehouse")
     parser.add_argument("--seconds", type=float, default=120)
     parser.add_argument("--record", action="store_true")
+    parser.add_argument("--map", action="store_true", help="the world is a map that it knows")
+    parser.add_argument("--robot", default="turtlebot4")
     arguments = parser.parse_args()
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-    scenario = prepare(EvalSettings(world=arguments.world, trips=100))
+    scenario = prepare(EvalSettings(world=arguments.world, robot=arguments.robot, trips=100))
     lidar = scenario.robot.lidar.model_copy(update={"beams": 720, "rate_hz": 10})
     scenario.robot = scenario.robot.model_copy(update={"lidar": lidar})
     with Peer() as peer, tempfile.TemporaryDirectory() as memory:
         base = Base(peer.node, scenario)
         bag = Path(memory, "bag")
-        options = ("--memory", memory, *(("--record", bag) if arguments.record else ()))
+        options = ["--robot", arguments.robot, "--memory", memory]
+        options += ["--record", bag] if arguments.record else []
+        map_from_world = scenario.start.inverse()
+        if arguments.map:
+            options += ["--map", arguments.world, "--start={},{},{}".format(*scenario.start)]
+            map_from_world = Pose()
         started_s, process = time.monotonic(), peer.start("robot", *options)
-        goals = (scenario.start.inverse() @ Pose(*goal) for goal in scenario.settings.goal)
+        goals = (map_from_world @ Pose(*goal) for goal in scenario.settings.goal)
         trip = peer.send_goal(*next(goals)[:2]).get_result_async()
         peer.wait(lambda: any(map(any, base.commands)))
         ready_s = time.monotonic() - started_s

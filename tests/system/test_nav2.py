@@ -12,54 +12,22 @@ from action_msgs.msg import GoalStatus
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseWithCovarianceStamped, TwistStamped
 from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState, GetState
 from nav2_msgs import action
 from nav2_msgs.msg import CostmapFilterInfo
 from nav2_msgs.srv import ClearEntireCostmap, ManageLifecycleNodes
 from nav_msgs.msg import MapMetaData, OccupancyGrid
 from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
-from rclpy.action import ActionClient
 from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
-from tests.support.ros import DEADLINE_S, Peer
-from toponav.geometry import Pose
+from tests.support.nav2 import Client, at, several
+from tests.support.ros import DEADLINE_S
 from toponav.ros import convert
 from toponav.ros.port import latched
 from toponav.settings import STAGES, RobotSettings
 
 SIM = ("sim", "--robot", "jackal", "--start=2,6,0")
 SUCCEEDED, ABORTED = GoalStatus.STATUS_SUCCEEDED, GoalStatus.STATUS_ABORTED
-
-
-class Client(Peer):
-    def __init__(self):
-        super().__init__()
-        self._clients = {}
-
-    def call(self, kind, name, **fields):
-        if name not in self._clients:
-            self._clients[name] = self.node.create_client(kind, name)
-        self.wait(self._clients[name].service_is_ready)
-        return self.result_of(self._clients[name].call_async(kind.Request(**fields)))
-
-    def ask(self, kind, name, feedback=None, **fields):
-        if name not in self._clients:
-            self._clients[name] = ActionClient(self.node, kind, name)
-        self.wait(self._clients[name].server_is_ready)
-        note = None if feedback is None else lambda message: feedback.append(message.feedback)
-        return self.result_of(self._clients[name].send_goal_async(kind.Goal(**fields), note))
-
-    def end_of(self, handle):
-        response = self.result_of(handle.get_result_async())
-        return response.status, response.result
-
-    def state_of(self, node):
-        return self.call(GetState, f"{node}/get_state").current_state.label
-
-    def change(self, stage, transition):
-        name = f"toponav_{stage}/change_state"
-        return self.call(ChangeState, name, transition=Transition(id=transition)).success
 
 
 @pytest.fixture(scope="module")
@@ -70,15 +38,6 @@ def client():
         yield client
         status, _, err = client.finish(process, interrupt=True)
         assert (status, "Traceback" in err) == (0, False), err
-
-
-def at(x, y, yaw=0.0):
-    return convert.to_map_pose(0.0, Pose(float(x), float(y), yaw))
-
-
-def several(*poses):
-    goals = action.NavigateThroughPoses.Goal().poses
-    return type(goals)(goals=list(poses)) if hasattr(goals, "goals") else list(poses)
 
 
 def test_nav2s_own_basic_navigator(peer):

@@ -1,14 +1,19 @@
 """Reading clients' poses, and filling only the fields that a release has."""
 
+import math
+from itertools import pairwise
+
+import numpy as np
 import pytest
 from nav2_msgs.action import NavigateToPose
 
 from toponav.geometry import Pose
 from toponav.messages import Location
 from toponav.planning.whereabouts import Whereabouts
+from toponav.ros import convert
 from toponav.ros.actions import build
 from toponav.ros.port import Frames
-from toponav.ros.poses import Malformed, PoseReader, Refusal, to_stamped
+from toponav.ros.poses import Malformed, PoseReader, Refusal, to_path, to_stamped
 
 
 def reader_after(*locations):
@@ -46,3 +51,15 @@ def test_a_lost_robot_cannot_place_a_goal_relative_to_itself():
 def test_a_field_of_another_release_is_left_out():
     feedback = build(NavigateToPose.Feedback, distance_remaining=2.0, not_in_this_release=1)
     assert feedback.distance_remaining == 2
+
+
+def test_a_long_path_keeps_its_ends_and_bends_in_fewer_poses():
+    corners = [(0.0, 0.0), (300.3, 0.0), (300.3, 170.7), (211.1, 170.7)]
+    legs = [np.linspace(a, b, round(10 * math.dist(a, b)) + 1)[1:] for a, b in pairwise(corners)]
+    path = to_path(0.0, "map", np.vstack((corners[:1], *legs)), 1.0)
+    poses = [convert.from_pose(stamped.pose) for stamped in path.poses]
+    assert len(poses) < 520
+    assert set(corners) <= {pose[:2] for pose in poses}
+    assert (poses[0], poses[-1]) == ((0, 0, 0), pytest.approx((211.1, 170.7, 1.0)))
+    assert len(to_path(0.0, "map", legs[0][:400], 1.0).poses) == 400
+    assert to_path(0.0, "map", np.empty((0, 2)), math.nan).poses == []

@@ -18,6 +18,7 @@ from toponav.ros.port import Frames
 from toponav.sensing.standard import frame_of
 
 MOST_POSES = 1000
+_EVEN_POSES, _BEND_M = 500, 1e-6
 
 
 class Refusal(Exception):
@@ -43,13 +44,19 @@ def to_stamped(stamp_s: float, frame: str, pose: Pose) -> Any:
 
 
 def to_path(stamp_s: float, frame: str, points: Array, last_yaw_rad: float) -> Any:
-    """Each pose faces along the path, but the last has `last_yaw_rad` unless that is NaN."""
+    """Each pose faces along the path, but the last has `last_yaw_rad` unless that is NaN.
+
+    A long path keeps its bends, and fewer of the poses on its straights: each is slow to make.
+    """
     yaws_rad = headings_rad(points)
     if not math.isnan(last_yaw_rad):
         yaws_rad[-1:] = last_yaw_rad
-    rows = np.column_stack((points, yaws_rad)).tolist()
-    poses = [to_stamped(stamp_s, frame, Pose(*row)) for row in rows]
-    return Path(header=convert.header(stamp_s, frame), poses=poses)
+    kept = np.arange(len(points)) % (1 + len(points) // _EVEN_POSES) == 0
+    kept[1:-1] |= np.linalg.norm(np.diff(points, 2, axis=0), axis=1) > _BEND_M
+    kept[-1:] = True
+    header, rows = convert.header(stamp_s, frame), np.column_stack((points, yaws_rad))[kept]
+    poses = [PoseStamped(header=header, pose=convert.to_pose(Pose(*row))) for row in rows.tolist()]
+    return Path(header=header, poses=poses)
 
 
 class PoseReader:
