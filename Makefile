@@ -1,5 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 
+DATA ?= ../shared/data
+
 BIN := .venv/bin
 DONE := .venv/done
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
@@ -37,6 +39,9 @@ coverage: setup
 	$(BIN)/coverage run --branch -m pytest --numprocesses 2 --dist loadfile
 	$(BIN)/coverage combine --quiet
 	$(BIN)/coverage report --skip-covered
+
+bench: setup
+	$(BIN)/python -m benchmarks.headlines $(DATA)
 
 interfaces: $(DONE)/ros
 	$(BIN)/python -m toponav.ros.interfaces
