@@ -16,7 +16,7 @@ from toponav.settings import EvalSettings
 WHY = "ROS 2's launch packages are not installed; they come with a ROS distribution, not from PyPI"
 launch_pytest = pytest.importorskip("launch_pytest", reason=WHY)
 
-from launch import LaunchDescription  # noqa: E402
+from launch import LaunchDescription, LaunchService  # noqa: E402
 from launch.actions import IncludeLaunchDescription  # noqa: E402
 
 FOLDER = Path(__file__).parents[2] / "launch"
@@ -49,7 +49,7 @@ def replay(peer, monkeypatch, tmp_path):
 
 @launch_pytest.fixture
 def training(peer, monkeypatch, tmp_path):
-    given = {"out": str(tmp_path / "a run"), "steps": "16", "courses": "1", "parts": "none"}
+    given = {"out": str(tmp_path / "a run"), "steps": "16", "courses": "3", "initial": "learned"}
     return including("train.launch.py", peer, monkeypatch, **given)
 
 
@@ -58,6 +58,14 @@ def test_train_launch_trains(tmp_path, peer):
     pytest.importorskip("torch")
     peer.wait((tmp_path / "a run" / "report.html").exists)
     assert (tmp_path / "a run" / "checkpoint.safetensors").exists()
+    assert (tmp_path / "a run" / "policy.onnx").exists()
+
+
+def test_a_launch_fails_when_its_process_does(peer, monkeypatch):
+    arguments = {"goal": "16,6", "trip_timeout_s": "1"}
+    service = LaunchService()
+    service.include_launch_description(including("sim.launch.py", peer, monkeypatch, **arguments))
+    assert service.run() == 1
 
 
 @pytest.mark.launch(fixture=simulation)

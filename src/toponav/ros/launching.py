@@ -75,6 +75,8 @@ def _process(layout: Layout, name: str, command: list[str]) -> Any:
         again = layout.successor(name, ending.returncode, time.monotonic() - started_s)
         if again and not context.is_shutdown:
             return _process(layout, name, again)
+        if ending.returncode and not context.is_shutdown:  # or `ros2 launch` would exit with 0
+            raise RuntimeError(f"{name} ended with status {ending.returncode}")
         return Shutdown(reason=f"{name} ended")
 
     return ExecuteProcess(
