@@ -178,6 +178,21 @@ def test_a_wide_door_that_opens_on_a_hall_does_not_make_it_lost():
     assert carrier.is_located()
 
 
+@pytest.mark.parametrize("width_m", [1.2, 2.4])
+@pytest.mark.parametrize("on_a_hall", [False, True])
+def test_a_lidar_that_looks_ahead_keeps_its_place_through_a_door_last_seen_shut(on_a_hall, width_m):
+    far_m, y_m = 3 + width_m, 3 + width_m / 2
+    walls = [(0, 3, 6, 3), (0, far_m, 6, far_m)]
+    beyond = [(6, 0, 6, 3), (6, far_m, 6, 9)] if on_a_hall else [(6, y, 12, y) for y in (3, far_m)]
+    shut = room(12, 9, [*walls, *beyond, (6, 3, 6, far_m)])
+    carrier = learn(shut, [(1, y_m), (5.3, y_m)], robot="jackal")
+    carrier.show(room(12, 9, walls + beyond))
+    carrier.look(3)
+    carrier.go([(9, y_m)])
+    assert carrier.is_located(0.3)
+    assert not any(getattr(message, "lost", "") for message in carrier.said)
+
+
 @pytest.mark.parametrize("with_map", [False, True])
 def test_a_door_that_opens_does_not_move_it_to_the_rooms_twin(with_map):
     wall = (4, 1.6, 4, 4.5)

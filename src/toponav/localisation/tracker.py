@@ -70,7 +70,10 @@ class Tracker:
                 blind = fit.slides and other.misplaced >= 0.7 * fit.misplaced
                 within_m = self.doubt_m if blind else reach_m
                 possible = pinned and is_near(other.pose, guess, within_m, reach_rad)
-                if explains and overlaps and possible and other.score > fit.score + needed:
+                # At a door that has opened, the least bad of some bad fits may be anywhere.
+                credible = other.score > 0 or other.pose.distance_m(guess) < _NUDGE_M
+                better = explains and overlaps and other.score > fit.score + needed
+                if better and possible and credible:
                     fit = other
         agrees = fit.overlap > 0.8 or (fit.overlap > 0.5 and fit.misplaced < 0.03)
         if agrees and self.is_surprised and min(fit.gone, fit.astray) < _SHIFTED:
@@ -135,7 +138,9 @@ class Tracker:
             gaps_m[self._chain_m > _NEIGHBOURHOOD_M] = math.inf
         nearest_m = gaps_m.min(initial=math.inf)
         unseen = 1 - fit.on_walls - fit.on_floor - fit.through_walls
-        if nearest_m > KEYFRAME_SPACING_M or (nearest_m > 0.25 and unseen > 0.3):
+        # Nearer still, what lies beyond an opened door would be all that a lidar sees ahead.
+        opened = nearest_m > 0.1 and fit.gone > 0.5 and fit.astray < _SHIFTED
+        if nearest_m > KEYFRAME_SPACING_M or (nearest_m > 0.25 and unseen > 0.3) or opened:
             k = self.graph.add(pose)
             self.surfaces.append(surfaces.astype(np.float32))
             if before >= 0:
