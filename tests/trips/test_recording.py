@@ -310,7 +310,9 @@ def test_a_nearly_full_disk_ends_the_recording_in_good_order(
     assert all(5 < gap.after_s < 6.5 for gap in verdict.gaps)
 
 
-def test_a_write_that_fails_ends_the_recording_and_not_the_trip(tmp_path):
+def test_a_write_that_fails_ends_the_recording_and_not_the_trip(tmp_path, monkeypatch):
+    monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)  # its file would fail too
+
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
 

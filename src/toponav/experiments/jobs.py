@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import gc
 import multiprocessing
 import os
 import signal
@@ -89,6 +90,7 @@ def _on_cores(job: Callable[[K], R], workers: int) -> Iterator[Submit[K, R]]:
 
 
 def _start_worker(job: Callable[[Any], Any]) -> None:
+    gc.freeze()  # the parent's garbage may belong to threads that a fork leaves behind
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # compiled code heeds no handler of Python's
     threading.Thread(target=_end_with_parent, daemon=True).start()
