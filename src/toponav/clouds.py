@@ -37,7 +37,8 @@ def from_cloud(kind: type[M], cloud: bytes) -> M:
         (length,) = _LENGTH.unpack_from(cloud, at)
         name = cloud[at + _LENGTH.size : at + _LENGTH.size + length - 1].decode()
         at += _LENGTH.size + length + -length % 4
-        fields.append((name, *_PLACE.unpack_from(cloud, at)))
+        offset, code, count = _PLACE.unpack_from(cloud, at)
+        fields.append((name, offset, code, count))
         at += _PLACE.size
     start = at + _SIZES.size
     data = cloud[start : start + _SIZES.unpack_from(cloud, at)[-1]]

@@ -7,7 +7,6 @@ columns are named `table.column`. Nothing is rounded.
 from __future__ import annotations
 
 import dataclasses
-import functools
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -36,6 +35,8 @@ _READERS: dict[str, Any] = {
     "Array": np.copy,
 }
 
+_forms: dict[type[Message], dict[str, str]] = {}
+
 Field = tuple[str, int, int, int]  # name, offset, type code and count, as in a PointField
 
 
@@ -58,10 +59,11 @@ class Packed(NamedTuple):
         }
 
 
-@functools.cache
 def forms(kind: type[Message]) -> dict[str, str]:
     """Return the declared type of each of a message's fields."""
-    return {field.name: str(field.type) for field in dataclasses.fields(kind)}
+    if kind not in _forms:
+        _forms[kind] = {field.name: str(field.type) for field in dataclasses.fields(kind)}
+    return _forms[kind]
 
 
 def pack(message: Message) -> Packed:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import gc
+import math
 import multiprocessing
 import os
 import signal
