@@ -21,9 +21,9 @@ setup: interfaces $(DONE)/numba $(DONE)/dev $(DONE)/train
 demo: interfaces $(DONE)/numba
 	$(BIN)/toponav sim --world demo --trips 6 --out out/demo
 
-# Last, since nodes that run in real time need the cores.
+# Last, since nodes that run in real time need the cores. They wait enough for three to share two.
 test: lint test-without-ros
-	$(BIN)/pytest tests/system --numprocesses 2 --dist loadfile
+	$(BIN)/pytest tests/system --numprocesses 3 --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check .

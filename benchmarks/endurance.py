@@ -26,7 +26,8 @@ from toponav.experiments.scenario import prepare
 from toponav.settings import EvalSettings
 from toponav.sim.generators import GENERATORS
 
-ROBOTS = ("turtlebot4", *["jackal"] * 4)  # a kilometre of the first takes far more steps
+# A TurtleBot's kilometre takes several times as many steps.
+ROBOTS = ["turtlebot4" if site in (0, 5) else "jackal" for site in range(20)]
 WANDERERS, QUARTERS = 4, 4
 
 
