@@ -54,17 +54,17 @@ $(DONE)/base: requirements/base.txt setup.py $(BIN)/pip
 	$(INSTALL) --no-build-isolation --editable .
 	@mkdir -p $(DONE) && touch $@
 
-$(DONE)/ros: requirements/ros.txt | $(DONE)/base
+$(DONE)/ros: requirements/ros.txt $(BIN)/pip | $(DONE)/base
 	$(INSTALL) -r $<
 	@touch $@
 
 # After the ROS wheels, so that two pips never write to the environment at once.
-$(DONE)/dev: requirements/dev.txt | $(DONE)/ros
+$(DONE)/dev: requirements/dev.txt $(BIN)/pip | $(DONE)/ros
 	$(INSTALL) -r $<
 	@touch $@
 
 # With dependencies, since those of torch differ from one platform and build to the next.
-$(DONE)/train: requirements/train.txt | $(DONE)/dev
+$(DONE)/train: requirements/train.txt $(BIN)/pip | $(DONE)/dev
 	$(PIP) -r $< -c requirements/base.txt
 	@touch $@
 
