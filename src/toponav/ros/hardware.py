@@ -36,7 +36,10 @@ _LISTEN_S, _LISTEN_EVERY_S = 3, 8  # to /tf, which is too busy to hear all the t
 class Sensors:
     """Hears scans and odometry, and finds the lidar's mount among the transforms."""
 
-    def __init__(self, node: Any, settings: RobotSettings, hear: Callable[[Message], None]) -> None:
+    def __init__(
+        self, node: Any, settings: RobotSettings, hear: Callable[[Message], None], scans: int = 5
+    ) -> None:
+        """At most so many `scans` wait for a node that is behind."""
         self._node, self._hear, self._log = node, hear, node.get_logger()
         self._mount: Mount | None = None
         self._moving_transforms: Any = None
@@ -45,7 +48,8 @@ class Sensors:
         self._lidar_frame: str | None = None
         self.frames: Frames | None = None
         sensor = qos_profile_sensor_data
-        node.create_subscription(LaserScan, settings.scan_topic, self._hear_scan, sensor)
+        latest = QoSProfile(depth=scans, reliability=ReliabilityPolicy.BEST_EFFORT)
+        node.create_subscription(LaserScan, settings.scan_topic, self._hear_scan, latest)
         node.create_subscription(Odometry, settings.odom_topic, self._hear_odometry, sensor)
         node.create_subscription(TFMessage, "/tf_static", self._hear_transforms, latched(100))
         node.create_timer(1.0, self._seek, clock=Clock(clock_type=ClockType.STEADY_TIME))

@@ -8,11 +8,10 @@ import os
 import signal
 import sys
 import threading
-from typing import NoReturn, cast
+from typing import cast
 
 import rclpy
 from rclpy.signals import SignalHandlerOptions
-from rclpy.task import Future
 
 from toponav.bags.journal import Journal
 from toponav.bags.link import Sender
@@ -31,7 +30,7 @@ try:
 except ImportError:  # Humble
     from rclpy.executors import SingleThreadedExecutor as Executor
 
-_SPELL_S, _SLOW_START_S = 0.1, 20.0
+_SLOW_START_S = 20.0
 _COMPILING = "toponav: still starting; after an install, compiling takes a minute or more"
 
 
@@ -49,18 +48,9 @@ class Spinner:
             signal.signal(number, lambda *_: setattr(self, "_stopping", True))
 
     def spin_once(self, timeout_s: float) -> None:
-        self._heed_signals()
-        self.executor.spin_once(timeout_s)
-
-    def spin(self) -> NoReturn:
-        """In spells, since coming back after each callback costs as much as a small one does."""
-        while True:
-            self._heed_signals()
-            self.executor.spin_until_future_complete(Future(), _SPELL_S)
-
-    def _heed_signals(self) -> None:
         if self._stopping or os.getppid() != self._parent:
             raise KeyboardInterrupt
+        self.executor.spin_once(timeout_s)
 
 
 def run_stages(spinner: Spinner, names: list[str], mode: Mode, settings: RobotSettings) -> int:
@@ -89,7 +79,8 @@ def run_stages(spinner: Spinner, names: list[str], mode: Mode, settings: RobotSe
         spinner.executor.add_node(node)
     gc.freeze()  # or a full collection would scan every module in the middle of a step
     try:
-        spinner.spin()
+        while True:
+            spinner.spin_once(0.1)  # a longer spell would not end while a process is behind
     except KeyboardInterrupt:
         return 0
     finally:

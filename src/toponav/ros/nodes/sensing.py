@@ -13,7 +13,8 @@ class SensingNode(StageNode):
     PERIOD_S = 1.1 * CONTROL_PERIOD_S  # a scan that is due gets in first
 
     def set_up(self) -> None:
-        self._sensors = Sensors(self, self.settings, self.port.hear)
+        # Each scan costs a step of the controller, which must not steer by an old one.
+        self._sensors = Sensors(self, self.settings, self.port.hear, scans=1)
 
     def send(self, message: m.Message) -> None:
         if self._sensors.frames and self._sensors.frames is not self.frames:
