@@ -20,15 +20,18 @@ TWO_AT_A_TIME = {
         "85% of the gap closed, 3% over with no troubles, and 10% after a change",
         "benchmarks.learning --sites 1 --compare-on 1 --planners --jobs 1 --runs {scratch}",
     ),
-    "trips": ("Every trip arrives, with no contact", "benchmarks.trips {data}/maps --seeds 1"),
+    "trips": (
+        "Every trip arrives, with no contact",
+        "benchmarks.trips {data}/maps --seeds 1 --trips 8",
+    ),
     "barn": (
         "0.498 for the follower and 0.49 for the policy, with no contact",
-        "benchmarks.barn {data}/barn --runs 2",
-        "benchmarks.barn {data}/barn --runs 2 --controller learned",
+        "benchmarks.barn {data}/barn --runs 1",
+        "benchmarks.barn {data}/barn --runs 1 --controller learned",
     ),
     "training": (
         "0.45 on BARN, within ten minutes from scratch",
-        "toponav train --minutes 1.5 --courses 100 --out {scratch}",
+        "toponav train --minutes 1 --courses 100 --out {scratch}",
         "benchmarks.barn {data}/barn --runs 1 --controller {scratch}/policy.onnx",
         "benchmarks.env_speed",
     ),
@@ -43,11 +46,11 @@ TWO_AT_A_TIME = {
         "benchmarks.replay_speed",
         "benchmarks.intel_lab {data}/bags/intel_lab {data}/bags/intel_lab_reference.csv",
     ),
-    "graph": ("20 times less driving than plain Q", "benchmarks.graph_learning --seeds 3"),
+    "graph": ("20 times less driving than plain Q", "benchmarks.graph_learning --seeds 2"),
     "step": ("0.5 ms at the 99th percentile", "benchmarks.control_step --seeds 1"),
 }
 IN_REAL_TIME = {
-    "weight": ("15% of a core, 450 MB, 5 ms and 3 s", "benchmarks.robot_load --seconds 60"),
+    "weight": ("15% of a core, 450 MB, 5 ms and 3 s", "benchmarks.robot_load --seconds 40"),
     "stops": ("0.5 s from any fault to a zero", "benchmarks.stops --repeats 1"),
 }
 

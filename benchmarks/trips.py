@@ -18,15 +18,13 @@ from toponav.experiments.scenario import prepare
 from toponav.rehearsal import rehearse
 from toponav.settings import STAGES, EvalSettings
 
-TRIPS = 30
 
-
-def measure(path, robot, seed, with_map):
+def measure(path, robot, seed, with_map, count):
     """Return the trips, each one's length over the grid optimum, and the processor time."""
     started_s = time.process_time()
     prior = path if with_map else None
     scenario = prepare(
-        EvalSettings(world=str(path), map=prior, robot=robot, trips=TRIPS, seed=seed)
+        EvalSettings(world=str(path), map=prior, robot=robot, trips=count, seed=seed)
     )
     referee = Referee(scenario)
     with contextlib.closing(Evaluation(scenario)) as evaluation:
@@ -36,8 +34,8 @@ def measure(path, robot, seed, with_map):
     return referee.trips, [t.length_m / optimum_m(t.start, t.goal) for t in referee.trips], spent_s
 
 
-def row(path, robot, seeds, with_map):
-    runs = [measure(path, robot, seed, with_map) for seed in seeds]
+def row(path, robot, seeds, with_map, count):
+    runs = [measure(path, robot, seed, with_map, count) for seed in seeds]
     trips = [trip for run in runs for trip in run[0]]
     arrived, contacts = (sum(t.outcome == word for t in trips) for word in ("arrived", "contact"))
     ratios = [np.mean(run[1]) for run in runs]
@@ -53,6 +51,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("maps", type=Path, help="a folder with one folder for each map")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--trips", type=int, default=30, help="for each seed")
     parser.add_argument("--robot", default="turtlebot4")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
@@ -61,7 +60,8 @@ def main():
     print("| Map | `--map` | Arrived | Contacts | Length / grid optimum | Times real time |")
     print("|---|---|---|---|---|---|")
     for path, with_map in track([(path, known) for known in (False, True) for path in paths]):
-        print(row(path, arguments.robot, range(100, 100 + arguments.seeds), with_map), flush=True)
+        seeds = range(100, 100 + arguments.seeds)
+        print(row(path, arguments.robot, seeds, with_map, arguments.trips), flush=True)
 
 
 if __name__ == "__main__":
