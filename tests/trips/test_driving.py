@@ -16,7 +16,8 @@ from toponav.sim.world import World
 from toponav.sim.world_file import load_world
 
 ROBOTS = ("turtlebot3_burger", "turtlebot3_waffle", "turtlebot4", "jackal")
-MAPS = sorted(p for p in SHARED_DATA.glob("maps/*/*.yaml") if "campus" not in str(p))
+SMALL = ("aws_small_house", "nav2_depot", "tb4_maze")  # `make bench` drives the large ones
+MAPS = sorted(p for p in SHARED_DATA.glob("maps/*/*.yaml") if p.parent.name in SMALL)
 TWO_DOORS = [(5, 0, 5, 1), (5, 2, 5, 6), (5, 7, 5, 8)]
 NEAR_DOOR, FAR_DOOR = (5, 1, 5, 2), (5, 6, 5, 7)
 
