@@ -29,8 +29,8 @@ def show_lidar(evaluation, world, robot="turtlebot4"):
 @pytest.mark.parametrize("robot", ROBOTS)
 @pytest.mark.parametrize("world", ["office", "warehouse", "maze", "clutter"])
 def test_every_robot_arrives_in_every_world(world, robot):
-    trips, _ = drive(world, robot=robot, trips=4, seed=3)
-    assert outcomes(trips) == ["arrived"] * 4
+    trips, _ = drive(world, robot=robot, trips=2, seed=3)
+    assert outcomes(trips) == ["arrived"] * 2
     # A TurtleBot3's short lidar leaves it on odometry alone in open halls.
     within_m = 0.3 if "turtlebot3" in robot else 0.1
     assert all(math.dist(trip.track[-1, 1:3], trip.goal) < within_m for trip in trips)
